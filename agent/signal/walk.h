@@ -1,0 +1,39 @@
+/* Walks a stack by the daemon's tables. */
+#pragma once
+
+#include "agent/arch/regs.h"
+#include "agent/code_map.h"
+#include "agent/signal/peek.h"
+
+/* Remembers the rules of recent addresses. Starts zeroed, serves one walk at a time, and notices a new map itself. */
+struct walk_cache {
+	uint64_t words[1024 + 8];
+};
+
+enum walk_end {
+	WALK_ROOT, /* Reached the thread's first frame. */
+	WALK_LOST, /* No unwind data, or unreadable memory. */
+	WALK_TOO_DEEP,
+	/* After the next two, regs holds the frame that could not be stepped from, which is not in frames. */
+	WALK_NO_RULE, /* The module's table is pending, or its rule here is beyond the table's format. */
+	WALK_UNKNOWN_CODE, /* In no range of the map, or in one whose module has been replaced. */
+};
+
+struct walk {
+	const struct code_map *map;
+	const uint8_t *arena;
+	uint64_t arena_size;
+	struct walk_cache *cache;
+	struct peek *peek;
+
+	struct arch_regs regs; /* Where to start; the walk moves them. */
+	bool pc_is_exact; /* It was interrupted there, rather than making a call; moves with regs. */
+
+	/* Leaf first, each an address within its instruction: an exact pc, or a return address less 1. */
+	uint64_t *frames;
+	uint64_t *sps; /* Each frame's stack pointer, or NULL if they are not wanted. */
+	uint32_t max_frames;
+	uint32_t count;
+};
+
+SIGNAL_SAFE enum walk_end walk_stack(struct walk *walk);

@@ -1,0 +1,44 @@
+/* Scope-bound ownership. GLib's own types use g_autoptr and g_autofree; jansson's use json_auto_t. */
+#pragma once
+
+#include <errno.h>
+#include <glib.h>
+#include <unistd.h>
+
+#define MUST_USE __attribute__((warn_unused_result))
+#define UNUSED __attribute__((unused))
+
+/* CLEANUP(maps_free) struct maps *maps = ...; calls maps_free(maps) at the end of the scope. */
+#define CLEANUP(release) __attribute__((cleanup(release##_at_exit), unused))
+#define DEFINE_CLEANUP(type, release) \
+	static inline void release##_at_exit(type *value) /* NOLINT(bugprone-macro-parentheses) */ \
+	{ \
+		if (*value) \
+			release(*value); \
+	} \
+	struct cleanup_wants_a_semicolon
+
+/* Hand ownership on, leaving nothing for the scope to release. */
+#define TAKE(pointer) g_steal_pointer(&(pointer))
+#define TAKE_FD(fd) fd_take(&(fd))
+
+static inline int fd_take(int *fd)
+{
+	int taken = *fd;
+	*fd = -1;
+	return taken;
+}
+
+/* Accepts a negative fd, and keeps errno. */
+static inline void fd_close(int fd)
+{
+	int saved = errno;
+	if (fd >= 0)
+		close(fd);
+	errno = saved;
+}
+
+static inline void fd_close_at_exit(const int *fd)
+{
+	fd_close(*fd);
+}

@@ -1,0 +1,26 @@
+/* Clocks, in nanoseconds. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define NS_PER_US INT64_C(1000)
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+/* Returns -1 if the clock is gone, as a process's CPU clock can be. */
+static inline int64_t clock_read_ns(clockid_t clock)
+{
+	struct timespec now;
+	return clock_gettime(clock, &now) ? -1 : now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static inline int64_t clock_monotonic_ns(void)
+{
+	return clock_read_ns(CLOCK_MONOTONIC);
+}
+
+static inline int64_t clock_unix_ns(void)
+{
+	return clock_read_ns(CLOCK_REALTIME);
+}

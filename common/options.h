@@ -1,0 +1,35 @@
+/* How to record a process, as a command line or a rule of the config asks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define OPTIONS_DEFAULT_HZ 99
+#define OPTIONS_MAX_HZ 10000
+#define OPTIONS_DEFAULT_HEAP_BYTES (512 * 1024)
+#define OPTIONS_DEFAULT_BUDGET_PPM 20000
+#define OPTIONS_TEXT_SIZE 256
+
+enum record_clock {
+	RECORD_CLOCK_CPU,
+	RECORD_CLOCK_USER,
+	RECORD_CLOCK_WALL,
+};
+
+/* A plain value: copy it freely. */
+struct record_options {
+	enum record_clock clock;
+	uint32_t hz;
+	uint32_t budget_ppm; /* The share of a thread's time that the agent may take; 0 lifts the limit. */
+	uint64_t heap_bytes; /* Mean bytes between sampled allocations; 0 is off. */
+	int64_t stalls_ns; /* 0 is off. */
+	int64_t duration_ns; /* 0 is no limit. */
+	bool stalls_only;
+	bool timeline;
+	bool follow;
+	char service[OPTIONS_TEXT_SIZE]; /* Empty: the unit, else the command's name. */
+	char revision[OPTIONS_TEXT_SIZE]; /* Empty: the short build id. */
+};
+
+#define RECORD_OPTIONS_DEFAULT \
+	((struct record_options){.hz = OPTIONS_DEFAULT_HZ, .budget_ppm = OPTIONS_DEFAULT_BUDGET_PPM, .follow = true})

@@ -1,0 +1,45 @@
+AC_INIT([profd], [0.1.0])
+AC_CONFIG_SRCDIR([common/error.c])
+AC_CONFIG_AUX_DIR([build-aux/autotools])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_CANONICAL_HOST
+AS_IF([test ! -d "$srcdir/agent/arch/$host_cpu"], [AC_MSG_ERROR([profd has no port to $host_cpu])])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_CHECK_TOOL([NM], [nm])
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat warnings as errors, as CI does]))
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+AC_ARG_ENABLE([sanitizers], AS_HELP_STRING([--enable-sanitizers], [build profd and profctl with ASan and UBSan]))
+AS_IF([test "$enable_sanitizers" = yes],
+	[AC_SUBST([SANITIZE], ["-fsanitize=address,undefined -fno-sanitize-recover=all"])])
+
+# Both programs.
+PKG_CHECK_MODULES([BASE], [glib-2.0 >= 2.68 jansson sqlite3 >= 3.38 libxxhash zlib])
+
+# profd alone. It runs as root, so nothing here may speak to the network.
+PKG_CHECK_MODULES([DAEMON], [libsystemd libdw libelf libunwind-ptrace libunwind-generic inih liblzma libzstd])
+AC_CHECK_LIB([iberty], [cplus_demangle], [DAEMON_LIBS="$DAEMON_LIBS -liberty"], [AC_MSG_ERROR([libiberty is missing])])
+
+# profctl alone.
+PKG_CHECK_MODULES([CLIENT], [libprotobuf-c libcurl libmicrohttpd capstone])
+AC_PATH_PROG([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing])])
+
+AC_PATH_PROG([SCDOC], [scdoc])
+AS_IF([test -z "$SCDOC"], [AC_MSG_ERROR([scdoc is missing])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([cmocka is missing: make check needs it])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,17 @@
+/* Decides whether a caller may act on a process. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/error.h"
+
+struct caller {
+	uid_t uid;
+	gid_t gid;
+};
+
+/*
+ * proc_fd is an open /proc/PID, so that a reused number cannot stand in. The answer holds only until the process's next
+ * exec or change of ids: the injector asks again while it holds a thread stopped. Safe from any thread.
+ */
+MUST_USE struct error *access_check(const struct caller *caller, int proc_fd);

@@ -1,0 +1,49 @@
+/* All of the daemon's recordings. Every callback runs once, from the event loop; its error is only lent. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/options.h"
+#include "daemon/proc/access.h"
+#include "daemon/storage/storage.h"
+
+struct recorder;
+struct recorder *recorder_new(sd_event *event, struct storage *storage);
+/* Call it after recorder_detach() of everything has finished. Accepts NULL. */
+void recorder_free(struct recorder *recorder);
+
+typedef void recorder_done(void *context, const struct error *err);
+
+struct attach_request {
+	pid_t pid;
+	struct caller caller;
+	struct record_options options;
+	/*
+	 * If set, the process is about to exec and is recorded from then on. This is called when it may go ahead; after
+	 * an early failure, begun is called without it. The recorder never reaps the process, even as its parent.
+	 */
+	void (*may_exec)(void *context);
+	/* It is being sampled and is in the database, or err says why not. warnings is an array of strings, only lent.
+	 */
+	void (*begun)(void *context, const struct error *err, int64_t recording_id, json_t *warnings);
+	/* After a good start: it has ended, with all that was followed from it, and all is stored. May be NULL. */
+	void (*ended)(void *context);
+	void *context;
+};
+void recorder_attach(struct recorder *recorder, const struct attach_request *request);
+
+/* Stops pid and all that was followed from it, or with pid 0 all that the caller may stop; done once all is stored. */
+void recorder_detach(struct recorder *recorder, pid_t pid, const struct caller *caller, const char *reason,
+		     recorder_done *done, void *context);
+/* Done once every sample taken so far is stored, with its names. */
+void recorder_flush(struct recorder *recorder, recorder_done *done, void *context);
+MUST_USE struct error *recorder_mark(struct recorder *recorder, pid_t pid, const struct caller *caller,
+				     const char *name);
+
+bool recorder_is_recording(const struct recorder *recorder, pid_t pid);
+/*
+ * An array with an object for each live recording: id, pid, comm, service, revision, clock, hz (as delivered), signal,
+ * seconds, threads, unsampled_threads, samples, rate (samples a second), cost_percent, dropped, complete_percent, and
+ * notes, an array of sentences on whatever degrades it.
+ */
+json_t *recorder_status(const struct recorder *recorder);

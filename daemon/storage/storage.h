@@ -1,0 +1,45 @@
+/* Commits batches on a thread of its own, so that the event loop never waits for the disk. Callbacks run in the loop.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "common/error.h"
+#include "db/batch.h"
+
+struct storage_limits {
+	int64_t max_age_ns; /* 0 is no limit. */
+	uint64_t max_bytes; /* The file and its WAL together; 0 is no limit. */
+};
+
+struct storage;
+/* Creates or migrates the database before it returns. */
+MUST_USE struct error *storage_open(sd_event *event, const char *path, const struct storage_limits *limits,
+				    struct storage **ret);
+/* Commits what is left, then waits for the thread. Accepts NULL. */
+void storage_close(struct storage *storage);
+void storage_set_limits(struct storage *storage, const struct storage_limits *limits);
+
+/*
+ * The batch being filled; it is committed within a second. It and its handles are good until control returns to the
+ * event loop, and beyond that for as long as storage_batch_number() stays the same.
+ */
+struct batch *storage_batch(struct storage *storage);
+uint64_t storage_batch_number(const struct storage *storage);
+
+/* Commits now, and calls back once all that was added before is stored, or lost with err, which is only lent. */
+typedef void storage_done(void *context, const struct error *err);
+void storage_commit(struct storage *storage, storage_done *done, void *context);
+
+/* Told of code frames that a commit stored for the first time, without a name, before that commit's callbacks. */
+typedef void storage_unnamed(void *context, const char *identity, const uint64_t *addresses, size_t count);
+void storage_on_unnamed(struct storage *storage, storage_unnamed *unnamed, void *context);
+
+/* The id that users see, or 0 until a commit has stored the recording. */
+int64_t storage_recording_id(const struct storage *storage, uint64_t key);
+/* Call once the recording has been put for the last time. */
+void storage_forget_recording(struct storage *storage, uint64_t key);
+/* How many of its samples could not be stored. */
+uint64_t storage_lost_samples(const struct storage *storage, uint64_t key);
+/* Why writes are failing or paused, or NULL. */
+const char *storage_trouble(const struct storage *storage);

@@ -1,0 +1,17 @@
+/* Names one process's generated code, from its perf map and jitdump files. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "db/batch.h"
+
+struct jit;
+/* proc_fd is /proc/PID and is duplicated; ns_pid is the pid as the process knows it; uid must own its files. */
+struct jit *jit_new(int proc_fd, pid_t ns_pid, uid_t uid);
+void jit_free(struct jit *jit); /* Accepts NULL. */
+/* Tells it of a jit-PID.dump file seen among the mappings. Takes fd. */
+void jit_add_dump(struct jit *jit, int fd);
+/* Reads a bounded amount of what the files have gained. Call it before naming newly collected samples. */
+void jit_refresh(struct jit *jit);
+/* The frame for an address in anonymous code at a time on CLOCK_MONOTONIC, with or without a name. */
+uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, int64_t time_ns, bool is_leaf);

@@ -1,0 +1,34 @@
+/* An executable file that some target has mapped, held open so that it can still be read once it is replaced. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "db/batch.h"
+
+struct module_segment {
+	uint64_t address, file_offset, file_size, memory_size;
+	uint32_t flags; /* PF_R, PF_W, PF_X */
+};
+
+struct module_info {
+	struct batch_module stored;
+	const struct module_segment *segments; /* PT_LOAD, in order. None if the file is not usable ELF. */
+	size_t segment_count;
+	const char *soname; /* May be NULL. */
+	char *const *needed; /* DT_NEEDED, ending in NULL. */
+	uint64_t entry;
+	/* An aligned word of read-only memory that tells this file from others, normally in its build id; 0 for none.
+	 */
+	uint64_t check_address, check_word;
+	uint64_t sdk_note_address; /* Of the descriptor of the ELF note named "profd", or 0. */
+	bool is_go;
+};
+
+struct module;
+struct module *module_ref(struct module *module);
+void module_unref(struct module *module); /* Accepts NULL. */
+int module_fd(const struct module *module);
+/* NULL until the worker has answered. It always comes to be set, if only with an identity and a path. */
+const struct module_info *module_info(const struct module *module);

@@ -1,0 +1,44 @@
+/* The daemon's share of unwinding, done in workers: tables for agents, and stacks that an agent could not finish. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "agent/arch/regs.h"
+#include "common/error.h"
+
+struct unwinder;
+struct unwinder *unwinder_new(sd_event *event);
+/* Fails what is outstanding. Accepts NULL. */
+void unwinder_free(struct unwinder *unwinder);
+
+/* Called once, from the event loop, with the bytes of a table for the arena, only lent, or NULL. */
+typedef void unwinder_table_done(void *context, GBytes *table);
+/* A file without unwind data gets a table too, which says so. fd is only lent. */
+void unwinder_build_table(struct unwinder *unwinder, int fd, unwinder_table_done *done, void *context);
+
+/* Executable memory of the target. */
+struct unwind_range {
+	uint64_t start, end;
+	uint64_t bias; /* A run-time address less its ELF address. */
+	int fd; /* The module's file, only lent; -1 for generated code, which is walked by frame pointer. */
+	const char *identity; /* The module's, as a key for caches. */
+};
+
+struct unwind_request {
+	const struct unwind_range *ranges; /* Sorted. */
+	size_t range_count;
+	struct arch_regs regs; /* Of the first frame to report. */
+	bool pc_is_exact; /* It was interrupted there, rather than making a call. */
+	uint64_t stack_addr;
+	const void *stack;
+	size_t stack_size;
+	size_t max_frames;
+};
+
+/* Called once, from the event loop. frames starts with that of regs, in the form that walk.h gives, with each one's sp.
+ */
+typedef void unwinder_stack_done(void *context, const uint64_t *frames, const uint64_t *sps, size_t count,
+				 bool complete);
+/* Copies the request. When too much is waiting, or the worker fails, the answer is the first frame alone. */
+void unwinder_finish_stack(struct unwinder *unwinder, const struct unwind_request *request, unwinder_stack_done *done,
+			   void *context);

@@ -1,0 +1,36 @@
+/*
+ * A process without privileges, with capped time and memory, that parses what targets control. It starts on first use,
+ * takes requests in order, and is started again after a crash. Replies are as untrusted as the files it read.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <systemd/sd-event.h>
+
+#include "common/error.h"
+#include "common/reader.h"
+
+#define WORKER_MAX_FDS 64
+
+enum worker_job {
+	WORKER_DESCRIBE_MODULE,
+	WORKER_BUILD_TABLE,
+	WORKER_FINISH_STACK,
+	WORKER_NAME_ADDRESSES,
+};
+
+struct worker;
+struct worker *worker_new(sd_event *event, const char *name);
+/* Fails what is outstanding. Accepts NULL. */
+void worker_free(struct worker *worker);
+
+/* Called once, from the event loop or worker_free(), with an error or a reply. Both are only lent. */
+typedef void worker_done(void *context, const struct error *err, GBytes *reply);
+/* Takes the request, and duplicates the descriptors. Never waits. */
+void worker_ask(struct worker *worker, enum worker_job job, GBytes *request, const int *fds, size_t fd_count,
+		worker_done *done, void *context);
+
+/* A job, as it runs in the worker; serve.c has the table of them. The descriptors are closed after it returns. */
+typedef struct error *worker_handler(struct reader *request, const int *fds, size_t fd_count, GByteArray *reply);
+/* The worker's main(): profd runs it when its first argument is --worker. */
+int worker_serve(int argc, char **argv);

@@ -1,0 +1,42 @@
+/* The words that writers and readers of the database share. The numbers are stored: never change one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sample_kind {
+	SAMPLE_CPU = 0,
+	SAMPLE_USER = 1,
+	SAMPLE_WAIT = 2,
+	SAMPLE_ALLOC = 3,
+};
+
+enum frame_origin {
+	ORIGIN_UNKNOWN = 0,
+	ORIGIN_APP = 1,
+	ORIGIN_LIBRARY = 2,
+	ORIGIN_VDSO = 3,
+	ORIGIN_JIT = 4,
+	ORIGIN_SCOPE = 5,
+	ORIGIN_PROFILER = 6,
+};
+
+/* The one frame of CPU time that the kernel charged but no sample covers. Its rows have weight but a count of 0. */
+#define FUNCTION_UNATTRIBUTED "[unattributed]"
+/* An address in no known mapping. */
+#define FUNCTION_UNKNOWN "[unknown]"
+
+/* One function at an address; inlining puts several there. */
+struct source_place {
+	const char *function; /* Demangled, in full. */
+	const char *file; /* NULL if unknown. */
+	uint32_t line; /* 0 if unknown. */
+};
+
+/* How much is known of an address. A better level replaces a worse one, never the reverse. */
+enum name_level {
+	NAME_NONE = 0,
+	NAME_UNWIND = 1, /* Only where its function starts: module+0xSTART. */
+	NAME_SYMBOL = 2,
+	NAME_DEBUG = 3, /* File, line and inlined functions. */
+};

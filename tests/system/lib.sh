@@ -1,0 +1,131 @@
+# shellcheck shell=bash
+# What every system test starts with: a private directory, the built programs, and ways to wait and to assert.
+# Run one test with: make check TESTS=tests/system/TOPIC/NAME.sh
+set -eu -o pipefail
+
+export PATH="$BUILDDIR:$PATH:/usr/sbin:/sbin" LC_ALL=C.UTF-8
+unset DEBUGINFOD_URLS
+targets=$BUILDDIR/tests/targets
+work=$(mktemp -d "${TMPDIR:-/tmp}/profd-test.XXXXXX")
+chmod 755 "$work"
+cd "$work"
+export PROFD_SOCKET=$work/socket PROFD_DB=$work/p.db XDG_STATE_HOME=$work/state
+export ASAN_OPTIONS=log_path=$work/sanitizer UBSAN_OPTIONS=log_path=$work/sanitizer:print_stacktrace=1
+started=()
+
+finish() {
+	local status=$? pid
+	for pid in "${started[@]}"; do
+		# Only while it is still our child: the number may have been given out again.
+		[ "$(ps -o ppid= -p "$pid" | tr -d ' ')" != $$ ] || kill -KILL "$pid" || true
+	done 2>/dev/null
+	[ ${#started[@]} = 0 ] || wait "${started[@]}" 2>/dev/null || true
+	if compgen -G "$work/sanitizer.*" >/dev/null; then
+		cat "$work"/sanitizer.*
+		status=1
+	fi
+	[ "$status" = 0 ] || [ "$status" = 77 ] || tail -n 40 "$work"/*.log 2>/dev/null || true
+	cd /
+	rm -rf "$work"
+	exit "$status"
+}
+trap finish EXIT
+trap 'exit 1' INT TERM
+
+fail() {
+	echo "FAIL: $*" >&2
+	exit 1
+}
+
+skip() {
+	echo "SKIP: $*" >&2
+	exit 77
+}
+
+need() {
+	local program
+	for program; do command -v "$program" >/dev/null || skip "$program is not installed"; done
+}
+
+need_root() { [ "$(id -u)" = 0 ] || skip "needs root"; }
+
+# Tests attach to their daemon's siblings, which Yama forbids to ordinary users.
+need_ptrace() {
+	[ "$(id -u)" = 0 ] || [ "$(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null || echo 0)" = 0 ] ||
+		skip "Yama denies ptrace to this user"
+}
+
+# Runs a command in the background until the test ends, and sets $spawned.
+spawn() {
+	"$@" <&0 &
+	spawned=$!
+	started+=("$spawned")
+}
+
+# Retries a command until it succeeds, for at most $patience seconds.
+wait_until() {
+	local deadline=$((SECONDS + ${patience:-90}))
+	until "$@"; do
+		[ "$SECONDS" -lt "$deadline" ] || fail "gave up waiting for: $*"
+		sleep 0.05
+	done
+}
+
+daemon_answers() { [ -S "$PROFD_SOCKET" ] && profctl status >/dev/null 2>&1; }
+
+# Sets $daemon. Arguments go to profd.
+# shellcheck disable=SC2120
+start_daemon() {
+	need_ptrace
+	spawn profd --config /dev/null "$@" 2>>profd.log
+	daemon=$spawned
+	wait_until daemon_answers
+}
+
+stop_daemon() {
+	kill -TERM "$daemon"
+	wait "$daemon" || fail "profd exited with status $?"
+}
+
+# Starts tests/targets/NAME, waits for the line "ready" in target.log, and sets $target.
+start_target() {
+	local name=$1
+	shift
+	: >target.log
+	spawn "$targets/$name" "$@" >>target.log 2>&1
+	# shellcheck disable=SC2034
+	target=$spawned
+	wait_until grep -qx ready target.log
+}
+
+# Asks the stock shell, as a user would.
+sql() { sqlite3 -readonly -cmd '.timeout 10000' "$PROFD_DB" "$1"; }
+sql_true() { [ "$(sql "SELECT ($1)")" = 1 ]; }
+assert_sql() { sql_true "$1" || fail "not true: $1"; }
+
+# has_samples PID LEAF [COUNT]
+has_samples() { sql_true "SELECT sum(count) >= ${3:-1} FROM samples WHERE pid = $1 AND leaf = '$2'"; }
+
+assert_equal() { [ "$1" = "$2" ] || fail "${3:-values differ}: got '$1', expected '$2'"; }
+
+# assert_between VALUE LOW HIGH WHAT
+assert_between() {
+	echo "$4: $1"
+	awk -v v="$1" -v low="$2" -v high="$3" 'BEGIN { exit !(v != "" && v + 0 >= low && v + 0 <= high) }' ||
+		fail "$4 is '$1', outside $2..$3"
+}
+
+# assert_refused STATUS REGEX COMMAND...: it exits so, with nothing on stdout and one line on stderr that matches.
+assert_refused() {
+	local expected=$1 pattern=$2 status=0
+	shift 2
+	"$@" >refused.out 2>refused.err || status=$?
+	cat refused.err
+	assert_equal "$status" "$expected" "exit status of $*"
+	assert_equal "$(wc -l <refused.err)" 1 "lines on stderr"
+	[ ! -s refused.out ] || fail "$* wrote to stdout"
+	grep -qE -- "$pattern" refused.err || fail "the message does not match /$pattern/"
+}
+
+# Prints a loopback port that nothing listens on.
+free_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
