@@ -6,6 +6,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(builddir) \
 	$(patsubst -I%,-isystem %,$(BASE_CFLAGS) $(DAEMON_CFLAGS) $(CLIENT_CFLAGS))
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZE) -Wa,-I$(srcdir)
 AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
 
 # What a program or test links to use each layer.
 LINK_COMMON = common/libcommon.a $(BASE_LIBS) -lm
