@@ -1,0 +1,168 @@
+/* Finds the daemon and the database that a command means. */
+#include "client/locate.h"
+
+#include <sys/stat.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/paths.h"
+
+#define READER_PATIENCE_MS 5000
+#define FLUSH_PATIENCE_MS 20000
+#define STARTING_PATIENCE_NS (2 * NS_PER_S)
+#define STARTING_RETRY_US 20000
+#define STALE_SOCKET_S 60
+
+static bool is_absent(const struct error *err)
+{
+	return err && (error_kind(err) == ERROR_NOT_FOUND || error_kind(err) == ERROR_DENIED);
+}
+
+/* The daemon on the named socket; else the system's; else one that this user started. */
+static struct error *open_standing(const char *socket, int timeout_ms, struct connection **ret)
+{
+	socket = path_chosen(socket, "PROFD_SOCKET");
+	CLEANUP(error_free) struct error *err = connection_open(socket ?: PATH_SYSTEM_SOCKET, timeout_ms, ret);
+	if (socket || !is_absent(err))
+		return TAKE(err);
+	g_autofree char *own = path_in_user_state(PATH_USER_SOCKET);
+	CLEANUP(error_free) struct error *own_err = connection_open(own, timeout_ms, ret);
+	return is_absent(own_err) ? TAKE(err) : TAKE(own_err);
+}
+
+/* A private daemon that was killed leaves its socket. A young one may only be about to listen. */
+static void remove_if_stale(const char *path)
+{
+	struct stat file;
+	if (!lstat(path, &file) && S_ISSOCK(file.st_mode) && file.st_mtime < time(NULL) - STALE_SOCKET_S)
+		unlink(path);
+}
+
+static void add_private(GPtrArray *daemons, int timeout_ms)
+{
+	g_autofree char *directory = path_in_user_state(PATH_USER_PRIVATE);
+	g_autoptr(GDir) sockets = g_dir_open(directory, 0, NULL);
+	for (const char *name; sockets && (name = g_dir_read_name(sockets));) {
+		g_autofree char *path = g_build_filename(directory, name, NULL);
+		struct connection *connection;
+		CLEANUP(error_free) struct error *err = connection_open(path, timeout_ms, &connection);
+		if (!err)
+			g_ptr_array_add(daemons, connection);
+		else if (error_kind(err) == ERROR_NOT_FOUND)
+			remove_if_stale(path);
+	}
+}
+
+static GPtrArray *daemons_new(void)
+{
+	return g_ptr_array_new_with_free_func((GDestroyNotify)connection_free);
+}
+
+struct error *locate_daemons(const char *socket, GPtrArray **ret)
+{
+	g_autoptr(GPtrArray) daemons = daemons_new();
+	struct connection *standing;
+	CLEANUP(error_free) struct error *err = open_standing(socket, CONNECTION_PATIENCE_MS, &standing);
+	if (!err)
+		g_ptr_array_add(daemons, standing);
+	else if (!is_absent(err))
+		return TAKE(err);
+	if (!socket)
+		add_private(daemons, READER_PATIENCE_MS);
+	if (!daemons->len)
+		return TAKE(err);
+	*ret = TAKE(daemons);
+	return NULL;
+}
+
+/* When the database was last written, or -1 if this user cannot read it. */
+static int64_t written_ns(const char *path)
+{
+	struct stat file, wal;
+	if (access(path, R_OK) || stat(path, &file))
+		return -1;
+	g_autofree char *wal_path = g_strconcat(path, "-wal", NULL);
+	if (!stat(wal_path, &wal) && wal.st_size && wal.st_mtime >= file.st_mtime)
+		file = wal;
+	return file.st_mtim.tv_sec * NS_PER_S + file.st_mtim.tv_nsec;
+}
+
+static char *latest_default_database(void)
+{
+	g_autofree char *own = path_in_user_state(PATH_USER_DB);
+	return written_ns(PATH_SYSTEM_DB) > written_ns(own) ? g_strdup(PATH_SYSTEM_DB) : TAKE(own);
+}
+
+static void warn_unflushed(struct error *err)
+{
+	log_error(LOG_WARNING, error_wrap(err, "the newest samples may be missing"));
+}
+
+char *locate_flushed_database(const char *socket, const char *db)
+{
+	g_autoptr(GPtrArray) daemons = daemons_new();
+	char *path = g_strdup(path_chosen(db, "PROFD_DB"));
+	struct connection *standing;
+	CLEANUP(error_free) struct error *err = open_standing(socket, READER_PATIENCE_MS, &standing);
+	if (!err) {
+		g_ptr_array_add(daemons, standing);
+		path = path ?: g_strdup(connection_database(standing));
+	} else if (!is_absent(err)) {
+		warn_unflushed(TAKE(err));
+	}
+	path = path ?: latest_default_database();
+
+	add_private(daemons, READER_PATIENCE_MS);
+	for (size_t i = 0; i < daemons->len; i++) {
+		struct call flush = {.name = "flush", .timeout_ms = FLUSH_PATIENCE_MS};
+		if (path_is_same_file(path, connection_database(daemons->pdata[i])))
+			warn_unflushed(connection_call(daemons->pdata[i], &flush, NULL));
+	}
+	return path;
+}
+
+/* "profd --socket s & profctl --socket s attach" must not fail for want of a moment. */
+static struct error *await_standing(const char *socket, struct connection **ret)
+{
+	int64_t deadline_ns = clock_monotonic_ns() + (socket ? STARTING_PATIENCE_NS : 0);
+	for (;;) {
+		struct error *err = open_standing(socket, CONNECTION_PATIENCE_MS, ret);
+		if (!err || error_kind(err) != ERROR_NOT_FOUND || clock_monotonic_ns() >= deadline_ns)
+			return err;
+		error_free(err);
+		g_usleep(STARTING_RETRY_US);
+	}
+}
+
+static struct error *own_database(char **ret)
+{
+	g_autofree char *directory = path_in_user_state(NULL);
+	if (g_mkdir_with_parents(directory, 0700))
+		return error_from_errno(errno, "create %s (or name a database with --db)", directory);
+	*ret = path_in_user_state(PATH_USER_DB);
+	return NULL;
+}
+
+struct error *locate_writer(const char *socket, const char *db, struct connection **connection, char **path)
+{
+	/* An option outranks the environment, also when they are about different things. */
+	bool socket_decides = socket && !db;
+	db = path_chosen(db, "PROFD_DB");
+	*connection = NULL;
+	CLEANUP(connection_free) struct connection *standing = NULL;
+	CLEANUP(error_free) struct error *err = await_standing(socket, &standing);
+	if (err && (!is_absent(err) || (socket && error_kind(err) == ERROR_DENIED)))
+		return TAKE(err);
+	if (standing && (!db || socket_decides || path_is_same_file(db, connection_database(standing)))) {
+		*path = g_strdup(connection_database(standing));
+		*connection = TAKE(standing);
+		return NULL;
+	}
+	if (standing && socket)
+		return error_new(ERROR_USAGE, "the profd on %s stores in %s, not in %s; leave out --db or --socket",
+				 socket, connection_database(standing), db);
+	if (!db)
+		return own_database(path);
+	*path = g_strdup(db);
+	return NULL;
+}

@@ -1,0 +1,45 @@
+/* Where the socket and the database are when nobody says. */
+#include "common/paths.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+const char *path_chosen(const char *option, const char *variable)
+{
+	const char *path = option ?: g_getenv(variable);
+	return path && *path ? path : NULL;
+}
+
+char *path_in_user_state(const char *name)
+{
+	/* The XDG specification has a relative path ignored. */
+	const char *state = g_getenv("XDG_STATE_HOME");
+	if (state && g_path_is_absolute(state))
+		return g_build_filename(state, "profd", name, NULL);
+	return g_build_filename(g_get_home_dir(), ".local/state/profd", name, NULL);
+}
+
+bool path_is_same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+	return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+struct error *path_socket_address(const char *path, struct sockaddr_un *address, int *directory_fd)
+{
+	const size_t room = sizeof(address->sun_path);
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	*directory_fd = -1;
+	if (g_strlcpy(address->sun_path, path, room) < room)
+		return NULL;
+	g_autofree char *directory = g_path_get_dirname(path);
+	g_autofree char *name = g_path_get_basename(path);
+	*directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (*directory_fd < 0)
+		return error_from_errno(errno, "open %s", directory);
+	if ((size_t)snprintf(address->sun_path, room, "/proc/self/fd/%d/%s", *directory_fd, name) >= room)
+		return error_from_errno(ENAMETOOLONG, "use the socket %s", path);
+	return NULL;
+}

@@ -1,0 +1,42 @@
+/* A client's request, as its handler sees it. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <systemd/sd-event.h>
+
+#include "daemon/proc/access.h"
+
+/* The parts of the daemon that requests act on. They outlive every request that is answered from the event loop. */
+struct services {
+	sd_event *event;
+	struct storage *storage;
+	struct recorder *recorder;
+	struct roster *roster;
+	const char *database; /* An absolute path. */
+};
+
+struct request;
+
+/*
+ * Returning an error answers the request with it. Otherwise call request_finish() once, now or later; the request stays
+ * valid until then, even if its client has gone. requests.c has the table of handlers.
+ */
+typedef struct error *request_handler(struct request *request, const struct services *services);
+request_handler *requests_find(const char *name); /* NULL if there is none. */
+
+json_t *request_params(const struct request *request); /* An object, only lent. Take it apart with control_unpack(). */
+const struct caller *request_caller(const struct request *request);
+/* Whether the caller is root or the daemon's own user. */
+bool request_is_privileged(const struct request *request);
+/* The descriptors that came with it; they are closed when it finishes. Take these, never a path. */
+const int *request_fds(const struct request *request, size_t *count);
+/* The process behind the pidfd that came first, as the daemon numbers it. Access is still to be checked. */
+MUST_USE struct error *request_pid(const struct request *request, pid_t *ret);
+
+/* Sends a result and promises more. Takes result. */
+void request_progress(struct request *request, json_t *result);
+/* Sends the error, or else the result, and frees the request. Takes result, which may be NULL. */
+void request_finish(struct request *request, const struct error *err, json_t *result);
+/* request_finish() without a result, in the shape of a recorder_done or storage_done. */
+void request_done(void *request, const struct error *err);
