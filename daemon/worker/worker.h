@@ -17,20 +17,33 @@ enum worker_job {
 	WORKER_BUILD_TABLE,
 	WORKER_FINISH_STACK,
 	WORKER_NAME_ADDRESSES,
+	WORKER_PLACE_ADDRESSES,
+	WORKER_CHECK_DEBUG_FILE,
+	WORKER_JOB_COUNT,
 };
 
 struct worker;
 struct worker *worker_new(sd_event *event, const char *name);
+/* Replaces the default of 1 GiB of memory and a minute for each request. Call it before the first request. */
+void worker_set_limits(struct worker *worker, uint32_t memory_mib, uint32_t deadline_s);
 /* Fails what is outstanding. Accepts NULL. */
 void worker_free(struct worker *worker);
 
-/* Called once, from the event loop or worker_free(), with an error or a reply. Both are only lent. */
+/*
+ * Called once, from the event loop or worker_free(), with an error or a reply. Both are only lent. The error's kind is
+ * ERROR_GONE when the worker is being freed: do not ask again then.
+ */
 typedef void worker_done(void *context, const struct error *err, GBytes *reply);
 /* Takes the request, and duplicates the descriptors. Never waits. */
 void worker_ask(struct worker *worker, enum worker_job job, GBytes *request, const int *fds, size_t fd_count,
 		worker_done *done, void *context);
 
-/* A job, as it runs in the worker; serve.c has the table of them. The descriptors are closed after it returns. */
+/*
+ * A job, as it runs in the worker; serve.c has the table of them. The descriptors are closed after it returns, and
+ * share their offsets with the daemon's: use pread() or mmap(). System calls that sandbox.c does not list give EPERM.
+ */
 typedef struct error *worker_handler(struct reader *request, const int *fds, size_t fd_count, GByteArray *reply);
 /* The worker's main(): profd runs it when its first argument is --worker. */
 int worker_serve(int argc, char **argv);
+/* The same with another table, of WORKER_JOB_COUNT entries. */
+int worker_serve_jobs(int argc, char **argv, worker_handler *const *jobs);
