@@ -1,0 +1,282 @@
+/* Moments as people and journalctl write them. */
+#include "common/when.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+
+#define DAY_S INT64_C(86400)
+/* 2200-01-01, well inside what nanoseconds can hold. */
+#define LAST_S INT64_C(7258118400)
+
+static const char calendar_pattern[] =
+	"^(?:(?<weekday>mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\\s+)?"
+	"(?:(?<year>\\d{4})[-/](?<month>\\d\\d?)[-/](?<day>\\d\\d?)"
+	"|(?<monthname>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\s+(?<monthday>\\d\\d?)(?!\\d)"
+	"|(?<word>today|yesterday|tomorrow))?"
+	"(?:(?:^|T|,?\\s+(?:at\\s+)?)(?<hour>\\d\\d?)(?=:|\\s*[ap]m)"
+	"(?::(?<minute>\\d\\d)(?::(?<second>\\d\\d)(?:[.,](?<fraction>\\d+))?)?)?\\s*(?<half>[ap]m\\b)?)?"
+	"\\s*(?<zone>[-+]\\d\\d(?::?\\d\\d)?|[a-z][a-z_]*(?:/[-+\\w]+)*)?$";
+
+/* A reading of a wall clock, before it is placed in a zone. */
+struct reading {
+	const char *text;
+	GTimeZone *zone;
+	char *abbreviation; /* Of the local zone; it settles an hour that comes twice. */
+	int64_t day; /* Days since 1970. */
+	int64_t second, fraction_ns;
+};
+
+static void reading_clear(struct reading *reading)
+{
+	g_clear_pointer(&reading->zone, g_time_zone_unref);
+	g_free(reading->abbreviation);
+}
+
+static struct error *not_a_time(const char *text)
+{
+	return error_new(ERROR_INVALID,
+			 "'%s' is not a time: write it like 03:12, yesterday, 2026-12-24 03:12, 2h or @1766545920",
+			 text);
+}
+
+static struct error *out_of_range(const char *text)
+{
+	return error_new(ERROR_INVALID, "'%s' is not between 1970 and 2200", text);
+}
+
+/* NULL if the group took no part. */
+static char *group(const GMatchInfo *match, const char *name)
+{
+	g_autofree char *text = g_match_info_fetch_named(match, name);
+	return text && *text ? TAKE(text) : NULL;
+}
+
+static int group_number(const GMatchInfo *match, const char *name, int absent)
+{
+	g_autofree char *text = group(match, name);
+	return text ? atoi(text) : absent;
+}
+
+/* Which of a row of three-letter names the group holds, from 1; 0 if it took no part. */
+static int group_choice(const GMatchInfo *match, const char *name, const char *names)
+{
+	g_autofree char *text = group(match, name);
+	for (int i = 0; text && names[3 * i]; i++)
+		if (!g_ascii_strncasecmp(text, names + 3 * i, 3))
+			return i + 1;
+	return 0;
+}
+
+static int interval_at(GTimeZone *zone, int64_t unix_s)
+{
+	return g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, unix_s);
+}
+
+static struct error *read_zone(struct reading *reading, const char *name)
+{
+	if (name &&
+	    (!g_ascii_strcasecmp(name, "Z") || !g_ascii_strcasecmp(name, "UTC") || !g_ascii_strcasecmp(name, "GMT"))) {
+		reading->zone = g_time_zone_new_utc();
+	} else if (name && strpbrk(name, "/+-")) {
+		reading->zone = g_time_zone_new_identifier(name);
+		if (!reading->zone)
+			return error_new(ERROR_INVALID, "'%s': there is no time zone %s", reading->text, name);
+	} else {
+		reading->zone = g_time_zone_new_local();
+		reading->abbreviation = g_strdup(name);
+	}
+	return NULL;
+}
+
+static struct error *read_clock(struct reading *reading, const GMatchInfo *match)
+{
+	int hour = group_number(match, "hour", 0), minute = group_number(match, "minute", 0),
+	    second = group_number(match, "second", 0);
+	g_autofree char *half = group(match, "half"), *fraction = group(match, "fraction");
+	if (minute > 59 || second > 60 || (half ? hour < 1 || hour > 12 : hour * 3600 + minute * 60 + second > DAY_S))
+		return error_new(ERROR_INVALID, "'%s': there is no such time of day", reading->text);
+	if (half)
+		hour = hour % 12 + (g_ascii_tolower(*half) == 'p' ? 12 : 0);
+	reading->second = hour * 3600 + minute * 60 + second;
+	for (int64_t i = 0, scale = NS_PER_S / 10; fraction && fraction[i] && scale; i++, scale /= 10)
+		reading->fraction_ns += (fraction[i] - '0') * scale;
+	return NULL;
+}
+
+static struct error *read_date(struct reading *reading, const GMatchInfo *match, GDateTime *now)
+{
+	int year = group_number(match, "year", g_date_time_get_year(now));
+	int month = group_number(match, "month", g_date_time_get_month(now));
+	int day = group_number(match, "day", g_date_time_get_day_of_month(now));
+	int named_month = group_choice(match, "monthname", "janfebmaraprmayjunjulaugsepoctnovdec");
+	if (named_month) {
+		int named_day = group_number(match, "monthday", 0);
+		year -= named_month > month || (named_month == month && named_day > day);
+		month = named_month;
+		day = named_day;
+	}
+	if (year < 1970 || year >= 2200)
+		return out_of_range(reading->text);
+	g_autoptr(GDateTime) date = g_date_time_new_utc(year, month, day, 0, 0, 0);
+	if (!date)
+		return error_new(ERROR_INVALID, "'%s': there is no such date", reading->text);
+	int word = group_choice(match, "word", "yestodtom");
+	reading->day = g_date_time_to_unix(date) / DAY_S + (word ? word - 2 : 0);
+	int weekday = group_choice(match, "weekday", "thufrisatsunmontuewed");
+	if (weekday && reading->day % 7 != weekday - 1)
+		return error_new(ERROR_INVALID, "'%s': that date falls on another day of the week", reading->text);
+	return NULL;
+}
+
+/* A reading fits no offset where the clocks went forward, and two where they went back. */
+static struct error *place_reading(const struct reading *reading, bool has_clock, int64_t *ret_ns)
+{
+	GTimeZone *zone = reading->zone;
+	int64_t wall = reading->day * DAY_S + reading->second, found[2];
+	int offsets[2], count = 0;
+	for (int i = 0; i < 2; i++) {
+		offsets[i] = g_time_zone_get_offset(zone, interval_at(zone, wall + (i ? DAY_S : -DAY_S)));
+		int64_t moment = wall - offsets[i];
+		int interval = interval_at(zone, moment);
+		if (g_time_zone_get_offset(zone, interval) == offsets[i] && (!count || found[0] != moment) &&
+		    (!reading->abbreviation ||
+		     !g_ascii_strcasecmp(reading->abbreviation, g_time_zone_get_abbreviation(zone, interval))))
+			found[count++] = moment;
+	}
+	if (!count && reading->abbreviation)
+		return error_new(ERROR_INVALID,
+				 "'%s': %s is not the local zone then: give UTC, an offset like +01:00 or a zone "
+				 "like Europe/Berlin",
+				 reading->text, reading->abbreviation);
+	if (!count && has_clock)
+		return error_new(ERROR_INVALID, "'%s' never happened: the clocks went forward over it", reading->text);
+	if (count == 2 && has_clock)
+		return error_new(ERROR_INVALID,
+				 "'%s' happened twice, as the clocks went back: add %c%02d:%02d for the first or "
+				 "%c%02d:%02d for the second",
+				 reading->text, offsets[0] < 0 ? '-' : '+', abs(offsets[0]) / 3600,
+				 abs(offsets[0]) / 60 % 60, offsets[1] < 0 ? '-' : '+', abs(offsets[1]) / 3600,
+				 abs(offsets[1]) / 60 % 60);
+	*ret_ns = (count ? found[0] : wall - offsets[0]) * NS_PER_S + reading->fraction_ns;
+	return NULL;
+}
+
+static struct error *parse_calendar(const char *text, const GMatchInfo *match, int64_t now_ns, int64_t since_ns,
+				    int64_t *ret_ns)
+{
+	g_autofree char *zone = group(match, "zone"), *word = group(match, "word"), *weekday = group(match, "weekday");
+	bool has_clock = group_number(match, "hour", -1) >= 0;
+	bool has_date = word || group_number(match, "day", -1) >= 0 || group_number(match, "monthday", -1) >= 0;
+	if (!has_date && (!has_clock || weekday))
+		return not_a_time(text);
+	__attribute__((cleanup(reading_clear))) struct reading reading = {.text = text};
+	TRY(read_zone(&reading, zone));
+	g_autoptr(GDateTime) now_utc = g_date_time_new_from_unix_utc(now_ns / NS_PER_S);
+	g_autoptr(GDateTime) now = g_date_time_to_timezone(now_utc, reading.zone);
+	TRY(read_clock(&reading, match));
+	TRY(read_date(&reading, match, now));
+	int now_second =
+		g_date_time_get_hour(now) * 3600 + g_date_time_get_minute(now) * 60 + g_date_time_get_second(now);
+	if (!has_date && reading.second > now_second) {
+		reading.day--;
+		TRY(place_reading(&reading, true, ret_ns));
+		reading.day += *ret_ns <= since_ns;
+	}
+	return place_reading(&reading, has_clock, ret_ns);
+}
+
+static struct error *parse_unix(const char *text, const char *digits, int64_t *ret_ns)
+{
+	if (!g_regex_match_simple("^\\d+(\\.\\d+)?$", digits, 0, 0))
+		return not_a_time(text);
+	char *end;
+	uint64_t seconds = g_ascii_strtoull(digits, &end, 10);
+	if (seconds >= LAST_S)
+		return error_new(ERROR_INVALID, "'%s' is past the year 2200: give seconds, not milliseconds", text);
+	*ret_ns = seconds * NS_PER_S;
+	for (int64_t i = 1, scale = NS_PER_S / 10; *end && end[i] && scale; i++, scale /= 10)
+		*ret_ns += (end[i] - '0') * scale;
+	return NULL;
+}
+
+static struct error *parse_relative(const char *text, int64_t now_ns, int64_t *ret_ns)
+{
+	g_autofree char *span = g_strdup(text + (*text == '-' || *text == '+'));
+	size_t size = strlen(span);
+	if (*text != '+' && size > 3 && !g_ascii_strcasecmp(span + size - 3, "ago"))
+		span[size - 3] = '\0';
+	if (g_regex_match_simple("^[\\d.\\s]+$", span, 0, 0))
+		return error_new(ERROR_INVALID, "'%s' could be many times: add a unit, as in 2h, or @ for Unix time",
+				 text);
+	int64_t span_ns;
+	CLEANUP(error_free) struct error *err = units_parse_duration(span, &span_ns);
+	if (err)
+		return not_a_time(text);
+	*ret_ns = now_ns + (*text == '+' ? span_ns : -span_ns);
+	return NULL;
+}
+
+static struct error *parse_any(const char *text, int64_t now_ns, int64_t since_ns, int64_t *ret_ns)
+{
+	if (!g_ascii_strcasecmp(text, "now")) {
+		*ret_ns = now_ns;
+		return NULL;
+	}
+	if (*text == '@')
+		return parse_unix(text, text + 1, ret_ns);
+	if (g_regex_match_simple("^\\d\\d?[-/.]\\d\\d?[-/.]\\d\\d|^\\d\\d?/\\d", text, 0, 0))
+		return error_new(ERROR_INVALID, "'%s' could have the day or the month first: write it like 2026-12-24",
+				 text);
+	g_autoptr(GRegex) calendar = g_regex_new(calendar_pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	if (*text != '-' && *text != '+' && g_regex_match(calendar, text, 0, &match))
+		return parse_calendar(text, match, now_ns, since_ns, ret_ns);
+	return parse_relative(text, now_ns, ret_ns);
+}
+
+struct error *when_parse_end(const char *text, int64_t now_ns, int64_t since_ns, int64_t *ret_ns)
+{
+	if (strlen(text) > 100 || !g_utf8_validate(text, -1, NULL))
+		return not_a_time(text);
+	/* Pasted text brings no-break spaces and wide digits. */
+	g_autofree char *plain = g_strstrip(g_utf8_normalize(text, -1, G_NORMALIZE_NFKC));
+	int64_t ns = 0;
+	TRY(parse_any(plain, now_ns, since_ns, &ns));
+	if (ns < -DAY_S * NS_PER_S)
+		return out_of_range(text);
+	*ret_ns = MAX(ns, 1);
+	return NULL;
+}
+
+struct error *when_parse(const char *text, int64_t now_ns, int64_t *ret_ns)
+{
+	return when_parse_end(text, now_ns, 0, ret_ns);
+}
+
+static struct short_text format_local(int64_t ns, const char *format)
+{
+	struct short_text out = {""};
+	time_t seconds = ns / NS_PER_S;
+	struct tm local;
+	if (localtime_r(&seconds, &local))
+		strftime(out.text, sizeof(out.text), format, &local);
+	return out;
+}
+
+struct short_text when_local(int64_t ns)
+{
+	return format_local(ns, "%F %T");
+}
+
+struct short_text when_range(int64_t from_ns, int64_t to_ns)
+{
+	bool same_zone = !strcmp(format_local(from_ns, "%Z").text, format_local(to_ns, "%Z").text);
+	bool same_day = !strcmp(format_local(from_ns, "%F").text, format_local(to_ns, "%F").text);
+	struct short_text out = format_local(from_ns, same_zone ? "%F %T to " : "%F %T %Z to ");
+	g_strlcat(out.text, format_local(to_ns, same_day ? "%T %Z" : "%F %T %Z").text, sizeof(out.text));
+	return out;
+}

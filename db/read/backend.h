@@ -1,0 +1,29 @@
+/* What a kind of source supplies. source.c does all that is the same for each. */
+#pragma once
+
+#include "db/read/source.h"
+
+struct source_backend {
+	/*
+	 * Adds the recordings that match service, revision, host, pid and recording, and that overlap the range,
+	 * oldest first. It may leave that choice to source_takes_recording(), but for the descendants of recording.
+	 */
+	struct error *(*recordings)(struct source *source, const struct selector *selector, struct profile *profile);
+	/*
+	 * Adds the parts for profile->recordings, and calls profile_cover(). It applies range, kind, thread, labels
+	 * and stall. It is asked for PROFILE_TOTALS and PROFILE_POINTS only if they are in shortcuts and no stack
+	 * needs looking at; then it sets count and weight. Otherwise they are worked out from rows.
+	 */
+	struct error *(*load)(struct source *source, const struct selector *selector, unsigned parts,
+			      struct profile *profile);
+	unsigned shortcuts;
+	struct error *(*sql)(struct source *source, const char *query, int64_t limit_ns, const struct sql_sink *sink);
+	void (*close)(struct source *source);
+};
+
+/* The first member of a backend's own struct. */
+struct source {
+	const struct source_backend *backend;
+};
+
+bool source_takes_recording(const struct selector *selector, const struct profile_recording *recording);

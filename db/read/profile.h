@@ -1,0 +1,144 @@
+/*
+ * A selected part of the history, in memory. Functions, modules, frames and stacks are numbered from 1, and entry 0 of
+ * each array is blank. All text is interned: it lives as long as the profile, and equal text has equal pointers.
+ */
+#pragma once
+
+#include "common/cleanup.h"
+#include "db/model.h"
+
+struct profile_recording {
+	int64_t id, parent_id;
+	const char *host, *service, *revision, *comm, *exe, *build_id, *cmdline, *unit, *container; /* May be NULL. */
+	const char *clock, *end_reason;
+	int32_t pid;
+	uint32_t hz;
+	int64_t started_ns;
+	int64_t ended_ns; /* 0 while it runs. */
+	int64_t samples, dropped, incomplete;
+	int64_t heap_bytes, heap_dropped;
+	bool frees_missed;
+};
+
+struct profile_module {
+	const char *name; /* The file's base name. */
+	const char *path, *build_id; /* May be NULL. */
+	bool lacks_debug; /* None of its frames has a source line. */
+};
+
+/* A name within a module's name, so that it stays one function across builds. */
+struct profile_function {
+	const char *name;
+	const char *module; /* May be NULL. */
+};
+
+/* One function at one address. Inlining makes several frames of an address. */
+struct profile_frame {
+	uint32_t function;
+	uint32_t module; /* May be 0. */
+	uint64_t address; /* 0 if it was not kept, or not asked for. */
+	const char *file; /* May be NULL. */
+	uint32_t line;
+	bool inlined; /* Into the frame that calls it. */
+	enum frame_origin origin;
+};
+
+/* Stacks form a tree: each is its caller's stack plus a leaf. A parent's number is below its children's. */
+struct profile_stack {
+	uint32_t parent; /* 0 at a root. */
+	uint32_t frame;
+};
+
+/* Several rows may agree in everything: add them up. */
+struct profile_row {
+	uint32_t recording; /* An index into recordings. */
+	uint32_t stack; /* Never 0. */
+	int32_t tid;
+	enum sample_kind kind; /* SAMPLE_ALLOC for live memory too. */
+	bool complete; /* The walk reached the thread's root. */
+	const char *thread, *state, *labels; /* May be NULL. labels is a JSON object. */
+	/* With PROFILE_TIMES: the bucket. span_ns is 0 for a snapshot, and for a sample that kept its own time. */
+	int64_t time_ns, span_ns;
+	int64_t count, weight; /* Samples and nanoseconds, or objects and bytes. */
+};
+
+struct profile_marker {
+	uint32_t recording; /* An index into recordings. */
+	int32_t tid;
+	int64_t time_ns;
+	const char *name;
+	bool is_counter;
+	int64_t value;
+};
+
+/* A snapshot of live memory. It may have no rows. */
+struct profile_snapshot {
+	uint32_t recording; /* An index into recordings. */
+	int64_t time_ns;
+};
+
+struct profile_stall {
+	int64_t id;
+	uint32_t recording; /* An index into recordings. */
+	int32_t tid;
+	int64_t time_ns, duration_ns;
+	bool running;
+	const char *name, *labels;
+};
+
+/* What one recording used in one bucket of time. */
+struct profile_point {
+	uint32_t recording; /* An index into recordings. */
+	int64_t time_ns, span_ns;
+	int64_t count, weight;
+};
+
+/* A function's own weight, and that of all stacks that hold it, each counted once. */
+struct profile_total {
+	uint32_t function;
+	int64_t self_count, self_weight, total_count, total_weight;
+};
+
+struct profile {
+	/* Each is a GArray of the struct of that name. Which are filled depends on the question asked. */
+	GArray *recordings, *modules, *functions, *frames, *stacks, *rows;
+	GArray *markers, *snapshots, *points; /* By time. */
+	GArray *stalls, *totals;
+
+	int64_t from_ns, to_ns; /* The range really covered: whole buckets, cut to the recordings. 0 if empty. */
+	int64_t count, weight; /* Of all rows, points or totals. */
+	int64_t incomplete_count; /* The part of count whose stacks stop short of the root. */
+	int64_t unfiltered_weight; /* Before focus, ignore and hide_idle. */
+	uint32_t idle_threads; /* Dropped by hide_idle. */
+
+	struct profile_index *index;
+};
+
+/* PROFILE_AT(profile, frame, 3)->line; for (i = 0; i < profile->rows->len; i++) PROFILE_AT(profile, row, i) */
+#define PROFILE_AT(profile, what, i) (&g_array_index((profile)->what##s, struct profile_##what, i))
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile); /* Accepts NULL. */
+DEFINE_CLEANUP(struct profile *, profile_free);
+
+static inline const char *profile_frame_name(const struct profile *profile, uint32_t frame)
+{
+	return PROFILE_AT(profile, function, PROFILE_AT(profile, frame, frame)->function)->name;
+}
+
+/* Fills frames, a GArray of uint32_t, with the stack's frames, leaf first. */
+void profile_stack_frames(const struct profile *profile, uint32_t stack, GArray *frames);
+/* The value of one label in a row's labels, or NULL. */
+const char *profile_label(struct profile *profile, const char *labels, const char *key);
+
+/* Building one. Each interns the text that it is given, and gives equal values equal numbers. */
+const char *profile_text(struct profile *profile, const char *text); /* Passes NULL through. */
+uint32_t profile_add_module(struct profile *profile, const struct profile_module *module);
+uint32_t profile_add_function(struct profile *profile, const char *name, const char *module);
+uint32_t profile_add_frame(struct profile *profile, const struct profile_frame *frame);
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
+/* These only append. The row's text must be interned already. */
+uint32_t profile_add_recording(struct profile *profile, const struct profile_recording *recording);
+void profile_add_row(struct profile *profile, const struct profile_row *row);
+/* Widens from_ns and to_ns to take in a bucket of that recording. */
+void profile_cover(struct profile *profile, uint32_t recording, int64_t time_ns, int64_t span_ns);

@@ -1,0 +1,74 @@
+/* Which part of the history a question is about. */
+#pragma once
+
+#include "common/error.h"
+#include "db/model.h"
+
+enum select_kind {
+	SELECT_DEFAULT, /* source_resolve() picks by what was recorded. */
+	SELECT_CPU,
+	SELECT_USER,
+	SELECT_WAIT,
+	SELECT_WALL, /* cpu plus wait. */
+	SELECT_ALLOC,
+	SELECT_LIVE, /* Snapshots of live memory. */
+};
+
+enum select_frames {
+	FRAMES_BOTH,
+	FRAMES_NATIVE,
+	FRAMES_SCOPES,
+};
+
+/* Zero and NULL select everything. It owns its pointers. */
+struct selector {
+	/* Which recordings. */
+	char *service, *revision, *host;
+	int64_t pid;
+	int64_t recording; /* With its descendants. */
+
+	/* Which of their rows: those whose bucket overlaps since_ns up to, but not including, until_ns. */
+	int64_t since_ns, until_ns;
+	enum select_kind kind;
+	char *thread; /* A name or a tid. */
+	GPtrArray *labels; /* Of "KEY=VALUE"; all must hold. May be NULL. */
+	int64_t stall; /* That stall's own samples, in place of the recordings'. */
+
+	/* Which stacks, and how they are shown. source.c applies these, so a backend need not. */
+	GRegex *focus, *ignore; /* Keep, or drop, stacks with a function that matches. */
+	enum select_frames frames;
+	bool hide_idle; /* Drop threads that only ever waited. */
+	bool show_allocators;
+	GRegex *allocators; /* More functions to fold as allocators. */
+
+	bool latest; /* Set by source_resolve() if it chose the recording. */
+};
+
+/* The options that make a selector, by name without dashes. The list ends with a NULL name. */
+struct selector_option {
+	const char *name;
+	const char *value; /* NULL for a flag. */
+	const char *help;
+};
+extern const struct selector_option selector_options[];
+
+struct selector *selector_new(void);
+/*
+ * words holds option names and their values in turn, then NULL: {"service", "api", "since", "2h", NULL}. A flag is set
+ * by any value but "0" and "false". Errors are ERROR_USAGE.
+ */
+MUST_USE struct error *selector_parse(const char *const *words, int64_t now_ns, struct selector **ret);
+struct selector *selector_copy(const struct selector *selector);
+void selector_free(struct selector *selector); /* Accepts NULL. */
+DEFINE_CLEANUP(struct selector *, selector_free);
+
+/* Whether a row of that kind, thread and labels (a JSON object or NULL) is selected. */
+bool selector_takes_kind(const struct selector *selector, enum sample_kind kind);
+bool selector_takes_thread(const struct selector *selector, int32_t tid, const char *thread);
+bool selector_takes_labels(const struct selector *selector, const char *labels);
+/* Whether weights are bytes, rather than nanoseconds. */
+bool selector_counts_bytes(const struct selector *selector);
+
+const char *select_kind_name(enum select_kind kind);
+const char *sample_kind_name(enum sample_kind kind);
+const char *frame_origin_name(enum frame_origin origin);
