@@ -30,7 +30,7 @@ struct error *connection_adopt(int fd, int timeout_ms, struct connection **ret)
 	CLEANUP(connection_free) struct connection *connection = g_new0(struct connection, 1);
 	connection->channel = control_channel_new(fd, CONTROL_MAX_REPLY_BYTES);
 	json_auto_t *hello = NULL;
-	TRY(connection_call(connection, &(struct call){.name = "hello", .timeout_ms = timeout_ms}, &hello));
+	TRY(connection_call(connection, &(struct ask){.name = "hello", .timeout_ms = timeout_ms}, &hello));
 	const char *database;
 	TRY(control_unpack(hello, "{ss}", "database", &database));
 	connection->database = g_strcompress(database);
@@ -115,17 +115,17 @@ static struct error *open_pidfd(pid_t pid, int *ret)
 	return error_from_errno(errno, "open a pidfd");
 }
 
-struct error *connection_call(struct connection *connection, const struct call *call, json_t **result)
+struct error *connection_call(struct connection *connection, const struct ask *ask, json_t **result)
 {
-	json_auto_t *request = control_request(call->name, call->params);
-	int timeout_ms = call->timeout_ms ?: CONNECTION_PATIENCE_MS;
+	json_auto_t *request = control_request(ask->name, ask->params);
+	int timeout_ms = ask->timeout_ms ?: CONNECTION_PATIENCE_MS;
 	g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
 	CLEANUP(fd_close) int pidfd = -1;
-	if (call->pid) {
-		TRY(open_pidfd(call->pid, &pidfd));
+	if (ask->pid) {
+		TRY(open_pidfd(ask->pid, &pidfd));
 		g_array_append_val(fds, pidfd);
 	}
-	g_array_append_vals(fds, call->fds, call->fd_count);
+	g_array_append_vals(fds, ask->fds, ask->fd_count);
 	control_channel_queue(connection->channel, TAKE(request), (const int *)fds->data, fds->len);
 
 	int64_t started_ns = clock_monotonic_ns();

@@ -22,7 +22,7 @@ const char *connection_database(const struct connection *connection); /* The dae
 int connection_fd(const struct connection *connection);
 
 /* A request. Sending takes params, which may be NULL, and only borrows the descriptors. */
-struct call {
+struct ask {
 	const char *name;
 	json_t *params;
 	pid_t pid; /* If set, a pidfd goes first among the descriptors, for request_pid(). */
@@ -31,7 +31,7 @@ struct call {
 	int timeout_ms; /* 0 is CONNECTION_PATIENCE_MS. Running out of time is ERROR_BUSY. */
 };
 /* Sends it and waits for the first reply. result may be NULL. */
-MUST_USE struct error *connection_call(struct connection *connection, const struct call *call, json_t **result);
+MUST_USE struct error *connection_call(struct connection *connection, const struct ask *ask, json_t **result);
 
 /* Whether the last reply promised another. */
 bool connection_has_more(const struct connection *connection);

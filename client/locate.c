@@ -13,6 +13,12 @@
 #define STARTING_RETRY_US 20000
 #define STALE_SOCKET_S 60
 
+/* NULL if the value only repeats the environment. */
+static const char *only_option(const char *value, const char *variable)
+{
+	return g_strcmp0(value, g_getenv(variable)) ? value : NULL;
+}
+
 static bool is_absent(const struct error *err)
 {
 	return err && (error_kind(err) == ERROR_NOT_FOUND || error_kind(err) == ERROR_DENIED);
@@ -67,7 +73,7 @@ struct error *locate_daemons(const char *socket, GPtrArray **ret)
 		g_ptr_array_add(daemons, standing);
 	else if (!is_absent(err))
 		return TAKE(err);
-	if (!socket)
+	if (!only_option(socket, "PROFD_SOCKET"))
 		add_private(daemons, READER_PATIENCE_MS);
 	if (!daemons->len)
 		return TAKE(err);
@@ -114,7 +120,7 @@ char *locate_flushed_database(const char *socket, const char *db)
 
 	add_private(daemons, READER_PATIENCE_MS);
 	for (size_t i = 0; i < daemons->len; i++) {
-		struct call flush = {.name = "flush", .timeout_ms = FLUSH_PATIENCE_MS};
+		struct ask flush = {.name = "flush", .timeout_ms = FLUSH_PATIENCE_MS};
 		if (path_is_same_file(path, connection_database(daemons->pdata[i])))
 			warn_unflushed(connection_call(daemons->pdata[i], &flush, NULL));
 	}
@@ -146,7 +152,8 @@ static struct error *own_database(char **ret)
 struct error *locate_writer(const char *socket, const char *db, struct connection **connection, char **path)
 {
 	/* An option outranks the environment, also when they are about different things. */
-	bool socket_decides = socket && !db;
+	socket = only_option(socket, "PROFD_SOCKET");
+	bool socket_decides = socket && !only_option(db, "PROFD_DB");
 	db = path_chosen(db, "PROFD_DB");
 	*connection = NULL;
 	CLEANUP(connection_free) struct connection *standing = NULL;
