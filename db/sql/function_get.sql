@@ -1,0 +1,1 @@
+SELECT name, allocator FROM function WHERE id = :id;

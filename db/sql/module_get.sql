@@ -1,0 +1,1 @@
+SELECT identity, build_id, path, name FROM module WHERE id = :id;

@@ -1,0 +1,1 @@
+SELECT base, shared, complete, frames FROM stack WHERE id = :id;
