@@ -1,0 +1,20 @@
+/*
+ * What the agent needs from a CPU. A port supplies, in arch/<cpu>/:
+ *   regs.h    struct arch_regs and its constants
+ *   kernel.h  arch_syscall(), arch_context_regs(), arch_thread_pointer(), arch_fine_clock_works()
+ *   entry.S   the image's header, the command entry, arch_sigreturn(), memcpy() and memset()
+ */
+#pragma once
+
+#include "agent/arch/regs.h"
+
+#if defined(__x86_64__)
+#include "agent/arch/x86_64/kernel.h"
+#endif
+
+__attribute__((visibility("hidden"))) void arch_sigreturn(void);
+
+/* Returns the result, or a negated errno. */
+#define SYSCALL(name, ...) SYSCALL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
+	arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

@@ -1,0 +1,74 @@
+/* The ways into and out of the agent on x86-64. */
+#include <asm/unistd.h>
+
+#define FUNCTION(name) .globl name; .hidden name; .type name, @function; name: .cfi_startproc
+#define END(name) .cfi_endproc; .size name, . - name
+
+	.text
+	.balign 8
+	.globl agent_header
+	.hidden agent_header
+agent_header:
+	.long agent_entry - agent_header
+	.long agent_kept - agent_header
+	.long agent_end - agent_header
+
+/*
+ * Runs the command in the mailbox and goes on to the stub at %rdi. It leaves the thread's stack, flags and
+ * callee-saved registers as they were; the stub reloads the rest, whether or not the injector is still there.
+ */
+FUNCTION(agent_entry)
+	.cfi_undefined rip
+	mov %rsp, %rax
+	lea command_stack_end(%rip), %rsp
+	push %rax
+	push %rdi
+	pushfq
+	pushq $0
+	pushq $0
+	popfq /* The C code needs the direction flag and alignment checks off. */
+	call command_run
+	pop %rax
+	popfq
+	pop %r8
+	pop %rsp
+	/* The stub starts with a system call, at which the injector takes over. */
+	mov agent_kept(%rip), %rax
+	mov agent_kept + 8(%rip), %rdi
+	mov agent_kept + 16(%rip), %rsi
+	mov agent_kept + 24(%rip), %rdx
+	mov $8, %r10d
+	jmp *%r8
+END(agent_entry)
+
+/* Debuggers and unwinders know a signal frame by exactly these two instructions. */
+	nop
+	.globl arch_sigreturn
+	.hidden arch_sigreturn
+arch_sigreturn:
+	mov $__NR_rt_sigreturn, %rax
+	syscall
+
+/* The compiler may call these two even in freestanding code. */
+FUNCTION(memcpy)
+	mov %rdi, %rax
+	mov %rdx, %rcx
+	rep movsb
+	ret
+END(memcpy)
+
+FUNCTION(memset)
+	mov %rdi, %r8
+	mov %esi, %eax
+	mov %rdx, %rcx
+	rep stosb
+	mov %r8, %rax
+	ret
+END(memset)
+
+	.bss
+	.balign 16
+	.skip 3072
+command_stack_end:
+
+	.section .note.GNU-stack, "", @progbits

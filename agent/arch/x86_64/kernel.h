@@ -1,0 +1,49 @@
+/* The kernel's interface on x86-64. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/ucontext.h>
+
+#include "agent/arch/x86_64/regs.h"
+
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+	long result;
+	__asm__ volatile("syscall"
+	                 : "=a"(result)
+	                 : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+	                 : "rcx", "r11", "memory");
+	return result;
+}
+
+static inline void arch_context_regs(const ucontext_t *context, struct arch_regs *regs)
+{
+	static const unsigned char order[ARCH_REG_COUNT] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+	};
+#pragma GCC unroll 17
+	for (int i = 0; i < ARCH_REG_COUNT; i++)
+		regs->value[i] = context->uc_mcontext.gregs[order[i]];
+	regs->known = ARCH_REGS_ALL;
+}
+
+/* Only for threads that a C library set up: it faults in others. */
+static inline uint64_t arch_thread_pointer(void)
+{
+	uint64_t pointer;
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+/* The vDSO's fine clocks read the time stamp counter, which a thread can ask to have fault. */
+static inline bool arch_fine_clock_works(void)
+{
+	int mode = 0;
+	return arch_syscall(SYS_prctl, PR_GET_TSC, (long)&mode, 0, 0, 0, 0) == 0 && mode == PR_TSC_ENABLE;
+}

@@ -1,0 +1,62 @@
+/* How the injector finds its way around the agent's image, and what it can ask of it in a stopped thread. */
+#pragma once
+
+#include <stdint.h>
+
+/* At the image's ELF entry address. Offsets are from the start of this header. */
+struct agent_header {
+	int32_t entry_offset; /* Runs the command, then jumps to the address in its first argument. */
+	int32_t kept_offset; /* Where the writable memory starts, with a struct agent_mailbox. */
+	int32_t end_offset;
+};
+
+enum agent_op {
+	AGENT_OPEN = 1, /* Makes the socket, or else the two files that would have come over it. */
+	AGENT_START, /* Maps the shared memory and the arena, and takes the signal. */
+	AGENT_ARM, /* Readies the calling thread and starts its timer. */
+	AGENT_CHORES, /* Only does the chores, which the commands from ARM to SET_SIGNAL all do. */
+	AGENT_CHECK, /* Reports the signal's disposition. */
+	AGENT_SET_SIGNAL, /* Takes the signal again, or another one, or none. It disarms every thread. */
+	AGENT_STOP, /* Undoes all but the image and the alternate stacks. Works from any state. */
+};
+
+enum agent_disposition {
+	DISPOSITION_OURS,
+	DISPOSITION_DEFAULT,
+	DISPOSITION_THEIRS,
+};
+
+struct agent_command {
+	/* The number and three arguments of the system call that hands back to the injector. Assembly reads it. */
+	uint64_t last_call[4];
+	uint32_t op;
+	uint32_t discard_tick; /* The thread is in a system call that a pending tick would end with EINTR. */
+	/* OPEN */
+	int32_t image_fd; /* To close, or -1. */
+	uint32_t use_socket;
+	/* START, SET_SIGNAL */
+	int32_t signal;
+	int32_t clock; /* Which of a thread's CPU clocks: 2 for all its time, 1 for user time. */
+	uint64_t session;
+	uint64_t arena_size;
+	uint64_t clock_function; /* The vDSO's clock_gettime. */
+	/* ARM */
+	uint32_t slot;
+	uint32_t use_timer;
+	uint32_t check_fine_clock;
+	uint64_t thread_sp;
+	uint64_t min_stack_size, new_stack_size; /* No new alternate stack may be mapped if the latter is 0. */
+
+	/* The answer. */
+	int32_t error; /* An errno. */
+	char failed_call[20];
+	int32_t fds[2]; /* OPEN: the daemon's end of the socket, or the files for the shared memory and the arena. */
+	int64_t now_ns; /* START */
+	uint32_t mapped_stack, has_fine_clock; /* ARM */
+	uint32_t disposition; /* CHECK */
+};
+
+struct agent_mailbox {
+	struct agent_command command;
+	uint64_t session; /* From OPEN until the teardown. A forked child inherits it, with the handler and the socket. */
+};

@@ -1,0 +1,90 @@
+/* The memory that an agent and its daemon both map. Neither trusts what it reads there. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "agent/code_map.h"
+
+#define SHARED_FILE_NAME "profd-shared"
+#define SHARED_MAX_THREADS 8192
+#define SHARED_RINGS 16
+#define SHARED_RING_BYTES (256 * 1024UL)
+#define CACHE_ALIGNED __attribute__((aligned(64)))
+
+/* Daemons of other releases read this to see whether the process is taken: keep it first, and keep its layout. */
+struct shared_lease {
+	_Atomic int64_t agent_until_ns; /* On the target's CLOCK_MONOTONIC, which a time namespace can shift. */
+	int64_t daemon_until_ns;
+	uint64_t daemon_pid_namespace;
+	uint64_t daemon_start_ticks;
+	int32_t daemon_pid;
+	int32_t target_ns_pid;
+};
+
+/* What the handler may do. Each takes system calls, which a seccomp filter may punish. */
+enum shared_allow {
+	ALLOW_CHORES = 1 << 0, /* Timers and teardown. */
+	ALLOW_SEND = 1 << 1,
+	ALLOW_PROBE = 1 << 2,
+	ALLOW_FINE_CLOCK = 1 << 3,
+};
+
+/* What the daemon wants done for a thread, by whichever thread is next in the agent. The agent sets it back to none. */
+enum shared_chore {
+	CHORE_NONE,
+	CHORE_SET_TRAP, /* Have trap_signal sent to it at its next kernel tick. */
+	CHORE_RELEASE, /* It has ended: delete its timers. */
+};
+
+struct shared_thread {
+	/* From the daemon. */
+	int32_t ns_tid;
+	_Atomic uint32_t chore;
+	int32_t trap_signal;
+	int32_t trigger_fd; /* The daemon's number for the perf event that signals this thread, or 0. */
+	uint64_t stack_start, stack_end; /* Readable from the stack pointer up, whenever that is inside. */
+	/* From the agent. */
+	_Atomic uint64_t ticks;
+	uint64_t skipped_ns; /* Weight of ticks left out to keep the budget; it goes to the next sample. */
+	uint32_t last_cost_ns, mean_cost_ns;
+	uint32_t stack_too_small; /* The program has replaced its alternate stack with a small one. */
+} CACHE_ALIGNED;
+
+/* Positions count bytes from the ring's first use; a byte lives at its position modulo the ring's size. */
+struct shared_ring {
+	_Atomic uint64_t start; /* All before it has been sent or collected, and may be overwritten. */
+	_Atomic uint64_t end;
+	_Atomic uint64_t collected; /* From the daemon. */
+} CACHE_ALIGNED;
+
+struct shared {
+	struct shared_lease lease;
+
+	/* From the daemon. */
+	_Atomic uint32_t allow;
+	_Atomic uint32_t stop;
+	_Atomic uint32_t chores_waiting;
+	_Atomic uint32_t thread_count; /* Slots from here on have never been used. */
+	_Atomic uint32_t map_index;
+	uint32_t budget_ppm;
+	uint64_t period_ns;
+
+	/* From the agent. */
+	_Atomic uint64_t ticked_ns CACHE_ALIGNED; /* The weight of all ticks, whatever became of them. */
+	_Atomic uint64_t filtered_ns; /* Of that, what was left out on purpose. */
+	_Atomic uint64_t dropped;
+	_Atomic uint64_t timed_ns, timed_samples; /* Time in the handler, over the samples for which it was measured. */
+	_Atomic uint64_t skipped_ticks;
+	_Atomic uint32_t urgent; /* A ring holds a sample that needs the maps read again soon. */
+	_Atomic uint32_t stopped; /* The agent has torn itself down. */
+
+	struct shared_ring rings[SHARED_RINGS];
+	struct shared_thread threads[SHARED_MAX_THREADS];
+	struct code_map maps[2];
+	uint8_t ring_bytes[SHARED_RINGS][SHARED_RING_BYTES] __attribute__((aligned(4096)));
+};
+
+/* The upper half of the value that our timers' signals carry; the lower half is the thread's slot. */
+#define TIMER_MARK_TICK UINT64_C(0x70726f66)
+#define TIMER_MARK_TRAP UINT64_C(0x70726f67)

@@ -1,0 +1,28 @@
+/*
+ * A lane is a ring of records plus the scratch memory for making one. A thread holds a lane for one record. It takes
+ * the first that is free, so however many threads there are, the same few pages stay warm.
+ */
+#pragma once
+
+#include "agent/signal/state.h"
+#include "agent/signal/walk.h"
+#include "agent/wire.h"
+
+struct lane {
+	uint32_t index;
+	uint64_t start, end; /* The ring's true positions; the shared ones are copies. */
+	uint64_t cursor;
+	uint64_t frames[WIRE_MAX_FRAMES];
+	struct walk_cache cache;
+} CACHE_ALIGNED;
+
+/* NULL if all are in use. */
+SIGNAL_SAFE struct lane *lane_take(void);
+SIGNAL_SAFE void lane_give_back(struct lane *lane);
+/* Begins a record, if there is room for it. */
+SIGNAL_SAFE bool lane_reserve(struct lane *lane, uint64_t size);
+/* size is a multiple of 8. */
+SIGNAL_SAFE void lane_put(struct lane *lane, const void *bytes, uint64_t size);
+/* Publishes the record, and sends the batch if it is full or the daemon should see it now. */
+SIGNAL_SAFE void lane_commit(struct lane *lane, bool urgent);
+SIGNAL_SAFE void lane_reset_all(void);

@@ -1,0 +1,18 @@
+/* Walks a stack and writes it as a record. */
+#pragma once
+
+#include "agent/signal/state.h"
+#include "agent/wire.h"
+
+struct sample_request {
+	struct arch_regs regs;
+	bool pc_is_exact;
+	uint64_t stack_start, stack_end; /* Of the thread's own stack, or 0. */
+	enum wire_sample_kind kind;
+	uint32_t tid;
+	int64_t time_ns;
+	uint64_t weight;
+};
+
+/* Call it inside the gate. False if the sample was dropped. */
+SIGNAL_SAFE bool sample_take(const struct sample_request *request);

@@ -1,0 +1,80 @@
+/* All that the agent remembers. What decides which timer, descriptor or address it touches is private, not shared. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <time.h>
+
+#include "agent/arch/arch.h"
+#include "agent/command.h"
+#include "agent/shared.h"
+#include "agent/signal/safe.h"
+
+/* Zeroed in a forked child. */
+#define WIPED_ON_FORK __attribute__((section(".bss.wiped")))
+
+struct kernel_sigaction {
+	void (*handler)(int, siginfo_t *, void *);
+	uint64_t flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+/* Zeroed, it is closed. */
+struct own_socket {
+	int fd;
+	uint64_t cookie;
+};
+
+/* What a forked child inherits, as it does the things described. */
+struct agent_kept {
+	struct agent_mailbox mailbox;
+	int signal; /* 0 when we hold none. */
+	struct kernel_sigaction old_action;
+	struct own_socket socket, peer;
+	uint32_t forks; /* Differs between a process and each of its ancestors. */
+};
+
+struct agent_thread {
+	int timer, trap_timer; /* The kernel's id plus 1, or 0. */
+	uint64_t own_stack; /* The alternate stack that we gave it, or 0. */
+	uint64_t own_stack_size;
+};
+
+/* What means nothing in a forked child. Zeroed, the agent is inert. */
+struct agent_live {
+	_Atomic uint32_t gate;
+	atomic_bool chores_busy;
+	bool socket_lost;
+	struct shared *shared;
+	const uint8_t *arena;
+	uint64_t arena_size;
+	int (*clock_function)(clockid_t, struct timespec *);
+	uint64_t min_stack_size;
+	int clock;
+	uint32_t forks; /* That of agent_kept, once this process has been attached. */
+	int files[2]; /* Between OPEN and START, each plus 1. */
+	uint32_t thread_count;
+	struct agent_thread threads[SHARED_MAX_THREADS];
+};
+
+extern struct agent_kept agent_kept __attribute__((visibility("hidden")));
+extern struct agent_live agent_live __attribute__((visibility("hidden")));
+
+static inline SIGNAL_SAFE bool state_allows(enum shared_allow what)
+{
+	return atomic_load_explicit(&agent_live.shared->allow, memory_order_relaxed) & what;
+}
+
+/* The coarse clock is a plain read of memory, on any machine. */
+static inline SIGNAL_SAFE int64_t state_now_ns(bool fine)
+{
+	struct timespec now = {0};
+	agent_live.clock_function(fine ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline SIGNAL_SAFE void state_count(_Atomic uint64_t *counter, uint64_t amount)
+{
+	atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}

@@ -1,0 +1,57 @@
+/* The records that an agent sends to the daemon. Both are built together, so this is not a released format. */
+#pragma once
+
+#include <stdint.h>
+
+#include "agent/arch/regs.h"
+
+#define WIRE_MAX_FRAMES 1024
+#define WIRE_MAX_SLICE_BYTES (64 * 1024UL)
+
+/* A datagram is this and then whole records: the bytes of one ring from that position on. */
+struct wire_batch {
+	uint64_t ring;
+	uint64_t position; /* Numbers the batch, so that what the daemon took from the ring directly is not read twice. */
+};
+
+/* Starts a record, and each part of a sample. */
+struct wire_header {
+	uint32_t size; /* With this header; a multiple of 8. */
+	uint32_t type;
+};
+
+enum wire_record_type {
+	WIRE_SAMPLE = 1,
+};
+
+enum wire_sample_kind {
+	WIRE_TICK = 1,
+};
+
+/* Followed by frame_count addresses, leaf first, and then by parts up to the record's size. */
+struct wire_sample {
+	struct wire_header header;
+	int64_t time_ns; /* On the target's CLOCK_MONOTONIC; may be up to a kernel tick early. */
+	uint64_t weight;
+	uint32_t tid; /* As the target knows it. */
+	uint32_t generation; /* Of the code map that the walk used. */
+	uint16_t frame_count;
+	uint8_t end; /* enum walk_end */
+	uint8_t kind;
+	uint32_t reserved;
+};
+
+enum wire_part_type {
+	WIRE_PART_SLICE = 1,
+	WIRE_PART_TYPES,
+};
+
+/* Where the walk stopped, followed by stack bytes, for the daemon to go on from. */
+struct wire_slice {
+	struct wire_header header;
+	struct arch_regs regs;
+	uint64_t stack_addr;
+	uint64_t code_word; /* The aligned word at the pc, to tell which file was mapped there. */
+	uint32_t has_code_word;
+	uint32_t pc_is_exact;
+};

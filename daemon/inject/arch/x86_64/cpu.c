@@ -1,0 +1,101 @@
+/* A stopped thread's registers on x86-64. */
+#include "daemon/inject/arch/cpu.h"
+
+#include <sys/syscall.h>
+
+/* The kernel's own results for an interrupted call, which only a tracer sees. */
+#define ERESTARTSYS 512
+#define ERESTARTNOINTR 513
+#define ERESTARTNOHAND 514
+#define ERESTART_RESTARTBLOCK 516
+
+#define SYSCALL_BYTES 2
+#define USER_CS_64 0x33
+
+extern const uint8_t cpu_stub_code[160];
+G_STATIC_ASSERT(offsetof(struct cpu_stub, saved) == sizeof(cpu_stub_code));
+
+bool cpu_is_native(const cpu_regs *regs)
+{
+	return regs->cs == USER_CS_64;
+}
+
+uint64_t cpu_pc(const cpu_regs *regs)
+{
+	return regs->rip;
+}
+
+uint64_t cpu_sp(const cpu_regs *regs)
+{
+	return regs->rsp;
+}
+
+uint64_t cpu_thread_pointer(const cpu_regs *regs)
+{
+	return regs->fs_base;
+}
+
+long cpu_result(const cpu_regs *regs)
+{
+	return (long)regs->rax;
+}
+
+void cpu_set_pc(cpu_regs *regs, uint64_t pc)
+{
+	regs->rip = pc;
+}
+
+bool cpu_will_restart(const cpu_regs *regs)
+{
+	long result = cpu_result(regs);
+	return (long)regs->orig_rax >= 0 && (result == -ERESTARTSYS || result == -ERESTARTNOINTR ||
+	                                     result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK);
+}
+
+bool cpu_repair_interrupted(cpu_regs *regs)
+{
+	/* A close that fails with EINTR has closed all the same. */
+	if ((long)regs->orig_rax < 0 || cpu_result(regs) != -EINTR || regs->orig_rax == SYS_close)
+		return false;
+	regs->rax = -ERESTARTNOHAND;
+	return true;
+}
+
+void cpu_fill_stub(struct cpu_stub *stub, const cpu_regs *home, uint64_t mask)
+{
+	uint64_t rax = home->rax, rip = home->rip;
+	if (cpu_will_restart(home)) {
+		rax = cpu_result(home) == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall : home->orig_rax;
+		rip -= SYSCALL_BYTES;
+	}
+	*stub = (struct cpu_stub){
+		.saved = {rax, home->rcx, home->rdx, home->rsi, home->rdi, home->r8, home->r9, home->r10, home->r11, rip},
+		.mask = mask,
+	};
+	memcpy(stub->code, cpu_stub_code, sizeof(stub->code));
+}
+
+uint64_t cpu_after_stub_call(uint64_t stub_addr)
+{
+	return stub_addr + SYSCALL_BYTES;
+}
+
+void cpu_aim_at_call(cpu_regs *regs, uint64_t stub_addr, long number, const uint64_t args[6])
+{
+	regs->orig_rax = -1; /* Or the kernel would apply the interrupted call's restart to ours. */
+	regs->rip = stub_addr;
+	regs->rax = number;
+	regs->rdi = args[0];
+	regs->rsi = args[1];
+	regs->rdx = args[2];
+	regs->r10 = args[3];
+	regs->r8 = args[4];
+	regs->r9 = args[5];
+}
+
+void cpu_aim_at_agent(cpu_regs *regs, uint64_t stub_addr, uint64_t entry_addr)
+{
+	regs->orig_rax = -1;
+	regs->rip = entry_addr;
+	regs->rdi = stub_addr;
+}

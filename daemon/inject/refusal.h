@@ -1,0 +1,10 @@
+/* Reasons not to touch a process, found by reading /proc alone, each with its remedy. */
+#pragma once
+
+#include "daemon/proc/proc.h"
+
+/* Everything that can be known without stopping a thread, except its signals and another daemon's lease. */
+MUST_USE struct error *refusal_check(pid_t pid, int proc_fd);
+/* ERROR_BUSY if the tracer is a thread of ours, which is about to end. */
+MUST_USE struct error *refusal_if_traced(const struct proc_status *status);
+MUST_USE struct error *refusal_not_permitted(void);

@@ -1,0 +1,23 @@
+/* Finds signals that a process has no use for. */
+#pragma once
+
+#include "daemon/proc/proc.h"
+
+/* Each by SIGNAL_BIT. */
+struct signal_use {
+	uint64_t handled; /* Caught or ignored. */
+	uint64_t singled_out; /* Blocked or waited for, other than as part of nearly all signals. */
+	uint64_t awaited; /* Read from a signalfd or by sigwait, or pending, if only as part of nearly all. */
+};
+MUST_USE struct error *signals_survey(int proc_fd, int mem_fd, struct signal_use *ret);
+/* The signal for ticks, or 0 if none is free. */
+int signals_choose(const struct signal_use *use, bool is_go, uint64_t avoid);
+
+/* Whether a mask is a blanket, which says nothing about any one signal in it. */
+bool signals_nearly_all(uint64_t mask);
+/* A signal that the thread ignores and does not block: sent to it, it stops a traced thread and no other. Or 0. */
+int signals_ignored_by(const struct proc_status *thread);
+/* As above, except that Go takes a stray SIGURG for one of its own that came late. */
+int signals_trap_for(const struct proc_status *thread, bool is_go);
+/* Such as "SIGURG" or "SIGRTMAX-4", for g_free(). */
+char *signals_name(int signal);

@@ -1,0 +1,93 @@
+/* Keeps the self-restoring stub in the padding behind a process's vDSO. */
+#include "daemon/inject/stub.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+#include "common/clock.h"
+#include "daemon/inject/image.h"
+
+/* As it lies at the very end of the vDSO's mapping. Daemons of all releases share the place, and so the layout. */
+struct stub_area {
+	char name[32];
+	struct cpu_stub stub;
+};
+
+static uint64_t vdso_file_size(const ElfW(Ehdr) * header)
+{
+	uint64_t size = header->e_shoff + (uint64_t)header->e_shnum * header->e_shentsize;
+	const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+	for (int i = 0; i < header->e_phnum; i++)
+		size = MAX(size, segments[i].p_offset + segments[i].p_memsz);
+	return size;
+}
+
+struct error *stub_find_site(const struct maps *maps, int mem_fd, struct stub_site *ret)
+{
+	const ElfW(Ehdr) *ours = (const void *)getauxval(AT_SYSINFO_EHDR);
+	const struct mapping *vdso = maps_find_path(maps, "[vdso]");
+	void *library = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
+	const char *clock_function = library ? dlsym(library, "__vdso_clock_gettime") : NULL;
+	if (!ours || !vdso || !clock_function)
+		return error_new(ERROR_UNSUPPORTED, "it has no vDSO, where profd puts its injection stub");
+	if (vdso_file_size(ours) + sizeof(struct stub_area) > vdso->end - vdso->start)
+		return error_new(ERROR_UNSUPPORTED, "this kernel's vDSO leaves no room for profd's injection stub");
+
+	char theirs[1024];
+	if (pread(mem_fd, theirs, sizeof(theirs), (off_t)vdso->start) != sizeof(theirs))
+		return error_new(ERROR_BUSY, "its memory changed while it was being read");
+	if (memcmp(theirs, ours, sizeof(theirs)) != 0)
+		return error_new(ERROR_UNSUPPORTED, "it is not a native 64-bit process, or has altered its vDSO");
+	uint64_t area_addr = vdso->end - sizeof(struct stub_area);
+	*ret = (struct stub_site){
+		.stub_addr = area_addr + offsetof(struct stub_area, stub),
+		.name_addr = area_addr,
+		.clock_function = vdso->start + (clock_function - (const char *)ours),
+	};
+	return NULL;
+}
+
+/* An injector died while it held this thread. The way home is a few microseconds of CPU time, and never sleeps. */
+static bool has_got_home(const struct tracee *tracee, pid_t holder)
+{
+	if (holder == tracee->tid)
+		return !image_holds_command(tracee->mem_fd, tracee->stub_addr, cpu_pc(&tracee->home));
+	int proc_fd = tracer_proc_fd(tracee->tracer);
+	int64_t first_ns = proc_runtime_ns(proc_fd, holder);
+	for (int tries = 0; tries < 20; tries++) {
+		struct proc_call call;
+		CLEANUP(error_free) struct error *err = proc_call(proc_fd, holder, &call);
+		if (err)
+			return error_kind(err) == ERROR_GONE;
+		if (!call.running)
+			return !image_holds_command(tracee->mem_fd, tracee->stub_addr, call.pc);
+		if (proc_runtime_ns(proc_fd, holder) > first_ns + 2 * NS_PER_MS)
+			return true;
+		g_usleep(500);
+	}
+	return false;
+}
+
+struct error *stub_occupy(const struct tracee *tracee)
+{
+	static const struct stub_area untouched;
+	uint64_t area_addr = tracee->stub_addr - offsetof(struct stub_area, stub);
+	struct stub_area found, area = {0};
+	TRY(tracee_read(tracee, area_addr, &found, sizeof(found)));
+	if (memcmp(&found, &untouched, sizeof(found)) != 0 && strncmp(found.name, IMAGE_NAME_PREFIX, strlen(IMAGE_NAME_PREFIX)) != 0)
+		return error_new(ERROR_UNSUPPORTED, "something else uses the padding behind its vDSO");
+	if (found.stub.holder && !has_got_home(tracee, (pid_t)found.stub.holder))
+		return error_new(ERROR_BUSY, "thread %d is still finishing an earlier injection", (pid_t)found.stub.holder);
+
+	g_strlcpy(area.name, image_get()->name, sizeof(area.name));
+	cpu_fill_stub(&area.stub, &tracee->home, tracee->home_mask);
+	area.stub.holder = tracee->tid;
+	return tracee_write(tracee, area_addr, &area, sizeof(area));
+}
+
+void stub_vacate(const struct tracee *tracee)
+{
+	uint64_t nobody = 0;
+	error_free(tracee_write(tracee, tracee->stub_addr + offsetof(struct cpu_stub, holder), &nobody, sizeof(nobody)));
+}

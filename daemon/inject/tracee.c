@@ -1,0 +1,215 @@
+/* One thread, held stopped, in which system calls and the agent can be run. */
+#include "daemon/inject/tracee.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "common/clock.h"
+#include "daemon/inject/regs.h"
+#include "daemon/inject/stub.h"
+
+#define STEP_DEADLINE_NS (5 * NS_PER_S)
+
+/* The kernel resets the handler of a fault's signal if it is blocked, so these stay open. */
+#define FAULT_SIGNALS \
+	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | \
+	 SIGNAL_BIT(SIGSYS))
+
+static struct error *gone(void)
+{
+	return error_new(ERROR_GONE, "the thread has ended");
+}
+
+static bool set_mask(struct tracee *tracee, uint64_t mask)
+{
+	tracee->mask_now = mask;
+	return !ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask);
+}
+
+/* Only at these stops is the thread about to return to its own code with nothing owed to it. */
+static struct error *reach_event_stop(struct tracer *tracer, struct stop stop)
+{
+	int64_t deadline_ns = clock_monotonic_ns() + STEP_DEADLINE_NS;
+	while (stop.kind != STOP_EVENT) {
+		if (stop.kind == STOP_TIMEOUT)
+			return error_new(ERROR_BUSY, "thread %d does not stop: it is frozen, or stuck in the kernel", stop.tid);
+		if (stop.kind == STOP_GONE || ptrace(PTRACE_INTERRUPT, stop.tid, 0, 0) ||
+		    ptrace(PTRACE_CONT, stop.tid, 0, stop.signal))
+			return gone();
+		stop = tracer_wait(tracer, stop.tid, deadline_ns);
+	}
+	return NULL;
+}
+
+/* A restartable sequence counts on being aborted when it is preempted, and the kernel will only see our pc. */
+static void abort_rseq(struct tracee *tracee)
+{
+	struct __ptrace_rseq_configuration registered = {0};
+	struct {
+		uint32_t version, flags;
+		uint64_t start, length, abort;
+	} section;
+	uint64_t section_addr = 0;
+	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(registered), &registered) <= 0 ||
+	    !registered.rseq_abi_pointer ||
+	    pread(tracee->mem_fd, &section_addr, 8, (off_t)registered.rseq_abi_pointer + 8) != 8 || !section_addr ||
+	    pread(tracee->mem_fd, &section, sizeof(section), (off_t)section_addr) != sizeof(section))
+		return;
+	if (cpu_pc(&tracee->home) - section.start < section.length)
+		cpu_set_pc(&tracee->home, section.abort);
+}
+
+static struct error *inspect(struct tracee *tracee)
+{
+	int proc_fd = tracer_proc_fd(tracee->tracer);
+	TRY(proc_status(proc_fd, tracee->tid, &tracee->status));
+	if (ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(tracee->home_mask), &tracee->home_mask))
+		return gone();
+	if (!regs_get(tracee->tid, &tracee->home) || !cpu_is_native(&tracee->home))
+		return error_new(ERROR_UNSUPPORTED, "it is a 32-bit process; profd records only 64-bit ones");
+	tracee->mem_fd = proc_open_file(proc_fd, tracee->tid, "mem", O_RDWR);
+	if (tracee->mem_fd < 0)
+		return error_from_errno(errno, "open its memory");
+	abort_rseq(tracee);
+	return NULL;
+}
+
+struct error *tracee_hold(struct tracer *tracer, struct stop stop, struct tracee *ret)
+{
+	*ret = (struct tracee){.mem_fd = -1};
+	TRY(reach_event_stop(tracer, stop));
+	*ret = (struct tracee){.tracer = tracer, .tid = stop.tid, .mem_fd = -1};
+	struct error *err = inspect(ret);
+	return err ? tracee_finish(ret, err) : NULL;
+}
+
+struct error *tracee_release(struct tracee *tracee)
+{
+	if (!tracee->tid)
+		return NULL;
+	/* In this order, dying at any point leaves the thread either home or in the stub. */
+	bool alive = !tracee->astray;
+	if (alive && tracee->diverted) {
+		alive = set_mask(tracee, tracee->home_mask) && regs_set(tracee->tid, &tracee->home);
+		if (alive)
+			stub_vacate(tracee);
+	}
+	/* Detaching sends the thread through the kernel's signal path, which restarts its interrupted call. */
+	alive = alive && !ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
+	if (!alive && !tracee->astray)
+		tracer_wait(tracee->tracer, tracee->tid, clock_monotonic_ns() + 100 * NS_PER_MS);
+	fd_close(TAKE_FD(tracee->mem_fd));
+	tracee->tid = 0;
+	return alive ? NULL : gone();
+}
+
+struct error *tracee_finish(struct tracee *tracee, struct error *err)
+{
+	struct error *release_err = tracee_release(tracee);
+	if (!err)
+		return release_err;
+	error_free(release_err);
+	return err;
+}
+
+struct error *tracee_read(const struct tracee *tracee, uint64_t remote_addr, void *to, size_t size)
+{
+	ssize_t done = pread(tracee->mem_fd, to, size, (off_t)remote_addr);
+	if (!done)
+		return gone();
+	return done == (ssize_t)size ? NULL : error_from_errno(done < 0 ? errno : EIO, "read its memory");
+}
+
+struct error *tracee_write(const struct tracee *tracee, uint64_t remote_addr, const void *from, size_t size)
+{
+	ssize_t done = pwrite(tracee->mem_fd, from, size, (off_t)remote_addr);
+	if (!done)
+		return gone();
+	return done == (ssize_t)size ? NULL : error_from_errno(done < 0 ? errno : EIO, "write its memory");
+}
+
+/* Someone else's signal is blocked and resumed with, which queues it again; SIGSTOP takes effect when we detach. */
+static struct error *defer_signal(struct tracee *tracee, struct stop *stop)
+{
+	siginfo_t info;
+	if (ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info))
+		return gone();
+	if (SIGNAL_BIT(stop->signal) & FAULT_SIGNALS && info.si_code > 0) {
+		int signal = stop->signal;
+		tracer_swallow(stop);
+		if (signal == SIGSYS)
+			return error_new(ERROR_UNSUPPORTED, "it intercepts its own system calls, so it cannot run the agent's");
+		return error_new(ERROR_FAILED, "the injected code got SIG%s", sigabbrev_np(signal));
+	}
+	return set_mask(tracee, tracee->mask_now | SIGNAL_BIT(stop->signal)) ? NULL : gone();
+}
+
+/* Runs from regs until just after the stub's first system call, and leaves the registers there in regs. */
+static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
+{
+	if (tracee->astray)
+		return gone();
+	if (!tracee->diverted)
+		TRY(stub_occupy(tracee));
+	tracee->diverted = true;
+	uint64_t open = (FAULT_SIGNALS | (doorbell ? SIGNAL_BIT(doorbell) : 0));
+	if (!regs_set(tracee->tid, regs) || !set_mask(tracee, ~open))
+		return gone();
+
+	int64_t deadline_ns = clock_monotonic_ns() + STEP_DEADLINE_NS;
+	struct stop stop = {0};
+	for (bool in_call = false;;) {
+		if (ptrace(doorbell ? PTRACE_CONT : PTRACE_SYSCALL, tracee->tid, 0, stop.signal))
+			return gone();
+		stop = tracer_wait(tracee->tracer, tracee->tid, deadline_ns);
+		if (stop.kind == STOP_TIMEOUT || stop.kind == STOP_GONE || stop.kind == STOP_EXEC) {
+			tracee->astray = true;
+			tracer_let_go(&stop);
+			return stop.kind == STOP_TIMEOUT ? error_new(ERROR_FAILED, "thread %d stopped answering", stop.tid)
+			                                 : gone();
+		}
+		bool rang = doorbell && stop.signal == doorbell;
+		if (rang)
+			tracer_swallow(&stop);
+		else if (stop.kind == STOP_SIGNAL)
+			TRY(defer_signal(tracee, &stop));
+		else if (stop.kind == STOP_SYSCALL)
+			in_call = !in_call;
+		if (!rang && (stop.kind != STOP_SYSCALL || in_call))
+			continue;
+		if (!regs_get(tracee->tid, regs))
+			return gone();
+		if (cpu_pc(regs) == cpu_after_stub_call(tracee->stub_addr))
+			return NULL;
+	}
+}
+
+struct error *tracee_call(struct tracee *tracee, const char *name, long number, const uint64_t args[6],
+                          uint64_t *result)
+{
+	cpu_regs regs = tracee->home;
+	cpu_aim_at_call(&regs, tracee->stub_addr, number, args);
+	TRY(run(tracee, &regs, 0));
+	long value = cpu_result(&regs);
+	if (value < 0 && value > -4096)
+		return error_from_errno((int)-value, "%s in the target", name);
+	if (result)
+		*result = value;
+	return NULL;
+}
+
+void tracee_last_call(const struct tracee *tracee, uint64_t call[4])
+{
+	/* The doorbell costs one stop, where stepping costs two for each of the agent's system calls. */
+	const uint64_t ring[4] = {SYS_tgkill, tracee->status.ns_pid, tracee->status.ns_tid, tracee->doorbell};
+	const uint64_t nothing[4] = {SYS_rt_sigprocmask, SIG_BLOCK};
+	memcpy(call, tracee->doorbell ? ring : nothing, sizeof(ring));
+}
+
+struct error *tracee_run_agent(struct tracee *tracee, uint64_t entry_addr)
+{
+	cpu_regs regs = tracee->home;
+	cpu_aim_at_agent(&regs, tracee->stub_addr, entry_addr);
+	return run(tracee, &regs, tracee->doorbell);
+}

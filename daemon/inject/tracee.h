@@ -1,0 +1,36 @@
+/* One thread, held stopped, in which system calls and the agent can be run. Each step survives our death. */
+#pragma once
+
+#include "daemon/inject/arch/cpu.h"
+#include "daemon/inject/tracer.h"
+
+struct tracee {
+	struct tracer *tracer;
+	pid_t tid; /* 0 when none is held. */
+	int mem_fd;
+	struct proc_status status; /* Read at the stop. */
+	cpu_regs home; /* Where it goes on. */
+	uint64_t home_mask; /* Its signal mask when it goes on; change it before the first call. */
+	uint64_t stub_addr; /* Set this before the first call. */
+	int doorbell; /* A signal that it ignores, with which the agent may end a command; or 0 to step through it. */
+	uint64_t mask_now;
+	bool diverted;
+	bool astray; /* It missed a deadline in mid-step, and will get home through the stub. */
+};
+
+/* Takes a thread from any stop, delivering a signal that it stopped for. On failure nothing is held. */
+MUST_USE struct error *tracee_hold(struct tracer *tracer, struct stop stop, struct tracee *ret);
+/* Lets it go on as it was. Does nothing if none is held. */
+MUST_USE struct error *tracee_release(struct tracee *tracee);
+/* Releases it, and returns err, or else what went wrong in releasing. */
+MUST_USE struct error *tracee_finish(struct tracee *tracee, struct error *err);
+
+MUST_USE struct error *tracee_read(const struct tracee *tracee, uint64_t remote_addr, void *to, size_t size);
+MUST_USE struct error *tracee_write(const struct tracee *tracee, uint64_t remote_addr, const void *from, size_t size);
+
+/* Fails with the call's errno, if it gives one. result may be NULL. */
+MUST_USE struct error *tracee_call(struct tracee *tracee, const char *name, long number, const uint64_t args[6],
+                                   uint64_t *result);
+/* The system call with which the agent must end, for struct agent_command. */
+void tracee_last_call(const struct tracee *tracee, uint64_t call[4]);
+MUST_USE struct error *tracee_run_agent(struct tracee *tracee, uint64_t entry_addr);

@@ -1,0 +1,141 @@
+/* Traces threads of one process from the calling thread, with deadlines. */
+#include "daemon/inject/tracer.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "common/clock.h"
+#include "daemon/inject/refusal.h"
+#include "daemon/inject/regs.h"
+
+/* waitid() has no timeout, so a timer interrupts it. This is the daemon's one signal handler. */
+#define ALARM_SIGNAL SIGRTMIN
+
+struct tracer {
+	pid_t pid;
+	int proc_fd;
+	timer_t alarm;
+};
+
+static void on_alarm(UNUSED int signal)
+{
+}
+
+struct error *tracer_new(pid_t pid, int proc_fd, struct tracer **ret)
+{
+	sigaction(ALARM_SIGNAL, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+	sigset_t alarm_only;
+	sigemptyset(&alarm_only);
+	sigaddset(&alarm_only, ALARM_SIGNAL);
+	pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+
+	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM_SIGNAL, ._sigev_un._tid = gettid()};
+	timer_t alarm;
+	if (timer_create(CLOCK_MONOTONIC, &event, &alarm))
+		return error_from_errno(errno, "create a timer");
+	*ret = g_new(struct tracer, 1);
+	**ret = (struct tracer){pid, proc_fd, alarm};
+	return NULL;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+	if (tracer)
+		timer_delete(tracer->alarm);
+	g_free(tracer);
+}
+
+pid_t tracer_pid(const struct tracer *tracer)
+{
+	return tracer->pid;
+}
+
+int tracer_proc_fd(const struct tracer *tracer)
+{
+	return tracer->proc_fd;
+}
+
+struct error *tracer_seize(struct tracer *tracer, pid_t tid)
+{
+	/* Without TRACESYSGOOD, our death during a system call stop would send the thread a SIGTRAP. */
+	int failure = ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) ? errno : 0;
+	/* Through proc_fd, this also shows that the number has not gone to another process. */
+	struct proc_status status;
+	TRY(proc_status(tracer->proc_fd, tid, &status));
+	if (!failure || status.tracer == gettid())
+		return NULL;
+	if (!status.size_bytes)
+		return error_new(ERROR_GONE, "it has exited");
+	TRY(refusal_if_traced(&status));
+	return failure == EPERM ? refusal_not_permitted() : error_from_errno(failure, "trace thread %d", tid);
+}
+
+static void set_alarm(struct tracer *tracer, int64_t deadline_ns)
+{
+	/* It repeats, in case the first one comes before the wait has begun. */
+	struct itimerspec times = {{0, NS_PER_MS}, {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S}};
+	timer_settime(tracer->alarm, TIMER_ABSTIME, &times, NULL);
+}
+
+static void consume(pid_t tid)
+{
+	siginfo_t info;
+	waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+}
+
+static struct stop describe(const struct tracer *tracer, const siginfo_t *info)
+{
+	struct stop stop = {.kind = STOP_GONE, .tid = info->si_pid};
+	if (info->si_code != CLD_TRAPPED) {
+		/* An exec in the process waits until its dead threads are reaped. The process's own end is its parent's. */
+		if (stop.tid == tracer->pid)
+			stop.tid = 0;
+		else
+			consume(stop.tid);
+		return stop;
+	}
+	int event = info->si_status >> 8;
+	if (event == PTRACE_EVENT_EXEC)
+		stop.kind = STOP_EXEC;
+	else if (event)
+		stop.kind = STOP_EVENT;
+	else if (info->si_status == (SIGTRAP | 0x80))
+		stop.kind = STOP_SYSCALL;
+	else
+		stop = (struct stop){STOP_SIGNAL, stop.tid, info->si_status};
+
+	cpu_regs regs;
+	if ((stop.kind == STOP_EVENT || stop.kind == STOP_SIGNAL) && regs_get(stop.tid, &regs) &&
+	    cpu_repair_interrupted(&regs))
+		regs_set(stop.tid, &regs);
+	return stop;
+}
+
+struct stop tracer_wait(struct tracer *tracer, pid_t tid, int64_t deadline_ns)
+{
+	set_alarm(tracer, MAX(deadline_ns, 1));
+	siginfo_t info = {0};
+	int failure;
+	do {
+		int options = WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD;
+		failure = waitid(tid ? P_PID : P_ALL, tid, &info, options) ? errno : 0;
+	} while (failure == EINTR && clock_monotonic_ns() < deadline_ns);
+	set_alarm(tracer, 0);
+	if (failure)
+		return (struct stop){.kind = failure == EINTR ? STOP_TIMEOUT : STOP_GONE, .tid = tid};
+	return describe(tracer, &info);
+}
+
+void tracer_swallow(struct stop *stop)
+{
+	siginfo_t info;
+	waitid(P_PID, stop->tid, &info, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+	*stop = (struct stop){.kind = STOP_EVENT, .tid = stop->tid};
+}
+
+void tracer_let_go(const struct stop *stop)
+{
+	if (stop->kind != STOP_TIMEOUT && stop->kind != STOP_GONE)
+		ptrace(PTRACE_DETACH, stop->tid, 0, stop->signal);
+}

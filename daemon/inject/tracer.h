@@ -1,0 +1,47 @@
+/*
+ * Traces threads of one process from the calling thread, with deadlines. A tracee that is running cannot be let go
+ * without stopping it, except by the tracer's end: so use a tracer only in a thread that ends soon after.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/error.h"
+
+struct tracer;
+/* proc_fd is /proc/PID, and is only lent. */
+MUST_USE struct error *tracer_new(pid_t pid, int proc_fd, struct tracer **ret);
+void tracer_free(struct tracer *tracer); /* Accepts NULL. */
+DEFINE_CLEANUP(struct tracer *, tracer_free);
+pid_t tracer_pid(const struct tracer *tracer);
+int tracer_proc_fd(const struct tracer *tracer);
+
+/* Does not stop the thread. Seizing it twice is fine. */
+MUST_USE struct error *tracer_seize(struct tracer *tracer, pid_t tid);
+
+enum stop_kind {
+	STOP_TIMEOUT,
+	STOP_GONE, /* With a tid of 0, nothing is traced any more. */
+	STOP_EVENT, /* Our interrupt, or a group-stop. */
+	STOP_SIGNAL,
+	STOP_SYSCALL,
+	STOP_EXEC,
+};
+
+struct stop {
+	enum stop_kind kind;
+	pid_t tid;
+	int signal;
+};
+
+/*
+ * Waits for a stop of tid, or with 0 of any seized thread. The stop is left unconsumed, so that its signal is delivered
+ * even if we die. A call that the stop made fail with EINTR is set to restart, which it does unless a handler runs.
+ */
+struct stop tracer_wait(struct tracer *tracer, pid_t tid, int64_t deadline_ns);
+/* Marks the signal of this stop as ours, so that it is not delivered even if we die. */
+void tracer_swallow(struct stop *stop);
+/* Detaches from a stopped thread, passing on the stop's signal. */
+void tracer_let_go(const struct stop *stop);
