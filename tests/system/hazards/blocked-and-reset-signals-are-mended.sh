@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Threads that block every signal, and programs that reset them all, are sampled again or shown as not sampled.
+# shellcheck source=tests/system/hazards/lib.sh
+. "$SRCDIR/tests/system/hazards/lib.sh"
+
+start_daemon
+survives masks
+assert_sql "SELECT count(DISTINCT pid) >= 1 FROM samples WHERE leaf = 'masked_work'"
+
+start_hazard masks late
+attach "$target"
+await_samples
+ask n
+wait_until has_named_samples "$target" masked_work 3
+detach "$target"
+finish_hazard
+
+# It reads every signal from a signalfd, so none is free. Whatever profd does, no tick may turn up there.
+start_hazard masks signalfd
+if profctl attach "${options[@]}" "$target"; then
+	wait_until recording_has "$target" '.samples > 10 or (.unsampled_threads > 0 and (.notes | length) > 0)'
+	detach "$target"
+fi
+finish_hazard
+
+start_hazard resets always
+attach --duration 300ms "$target"
+for _ in 1 2 3; do cycle "$target"; done
+finish_hazard
+
+start_hazard resets each-phase
+attach "$target"
+for _ in 1 2; do
+	ask n
+	await_samples
+	await_samples
+	assert_equal "$(recording "$target" .signal)" SIGURG "the signal after a reset"
+done
+detach "$target"
+has_samples "$target" after_reset || fail "no samples after the reset"
+finish_hazard

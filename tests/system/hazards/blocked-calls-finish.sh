@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Calls that a thread is blocked in do not fail, end early or come back short.
+# shellcheck source=tests/system/hazards/lib.sh
+. "$SRCDIR/tests/system/hazards/lib.sh"
+
+start_daemon
+survives sleeps
+survives waits
+survives transfers
+
+# A stop would start the main thread's timeout again, and another thread is there to be had.
+start_hazard waits long-timeout
+is_waiting() { grep -qE '^(232|281) ' "/proc/$target/syscall"; }
+wait_until is_waiting
+wakeups=$(status_field "$target" voluntary_ctxt_switches)
+for _ in 1 2 3; do cycle "$target"; done
+assert_equal "$(status_field "$target" voluntary_ctxt_switches)" "$wakeups" "wake-ups of the waiting thread"
+finish_hazard

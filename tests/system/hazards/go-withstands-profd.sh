@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# A Go server still preempts its goroutines with SIGURG, and its own profiler still works.
+# shellcheck source=tests/system/hazards/servers.sh
+. "$SRCDIR/tests/system/hazards/servers.sh"
+
+need go
+GOCACHE=$work/cache CGO_ENABLED=0 go build -o server "$SRCDIR/tests/targets/hazards/server.go"
+use_test_server ./server
+
+load() {
+	get "/profile?seconds=$seconds" >own.pprof &
+	http_load "http://127.0.0.1:$port/" && wait $! && zcat own.pprof | grep -a main.digest >/dev/null
+}
+
+withstands go 1

@@ -1,0 +1,173 @@
+# shellcheck shell=bash
+# Drives the self-checking targets of tests/targets/hazards. HAZARD_OPTIONS adds recording options, such as --heap.
+# shellcheck source=tests/system/lib.sh
+. "$SRCDIR/tests/system/lib.sh"
+need jq sqlite3
+ulimit -c 0
+
+hazards=$targets/hazards
+read -ra extra_options <<<"${HAZARD_OPTIONS-}"
+options=(--hz 250 "${extra_options[@]}")
+launcher=() # What start_hazard puts before the target's command.
+subject=    # The current target and variant, which also name its board and its log.
+
+# Like wait_until, for conditions that cost no process to test.
+wait_briskly() {
+	local deadline=$((SECONDS + ${patience:-90}))
+	until "$@"; do
+		[ "$SECONDS" -lt "$deadline" ] || fail "$subject: gave up waiting for: $*"
+		sleep 0.005
+	done
+}
+
+is_alive() {
+	local stat
+	read -r stat 2>/dev/null <"/proc/$1/stat" || return 1
+	# A main thread that has ended before the others also shows as a zombie.
+	[[ $stat != *') Z '* ]] || [ "$(status_field "$1" Threads)" != 1 ]
+}
+
+has_ended() { ! is_alive "$1"; }
+
+# status_field PID KEY, from /proc
+status_field() { awk -v key="$2:" '$1 == key { print $2 }' "/proc/$1/status" 2>/dev/null || true; }
+
+died() {
+	local status=0
+	wait "$target" || status=$?
+	fail "$subject ended with status $status: $(cat "$subject.log")"
+}
+
+is_ready_or_ended() { [[ $(<"$subject.log") == *ready* ]] || has_ended "$target"; }
+
+# start_hazard TARGET VARIANT: sets $target and $subject. Returns 1, saying why, if this machine cannot run it.
+start_hazard() {
+	subject=$1.$2
+	printf . >"$subject.board"
+	chmod 666 "$subject.board"
+	: >"$subject.log"
+	HAZARD_BOARD=$work/$subject.board spawn "${launcher[@]}" "$hazards/$1" "$2" >>"$subject.log" 2>&1
+	target=$spawned
+	wait_briskly is_ready_or_ended
+	if [[ $(<"$subject.log") == *unsupported:* ]]; then
+		echo "SKIP: $subject: $(<"$subject.log")"
+		return 1
+	fi
+}
+
+has_answered() {
+	local byte alive=true
+	is_alive "$target" || alive=false
+	read -rn1 byte <"$subject.board"
+	[ "$byte" = . ] || { $alive && return 1; } || died
+}
+
+# ask REQUEST: see hazard.h.
+ask() {
+	printf %s "$1" 1<>"$subject.board"
+	wait_briskly has_answered
+}
+
+finish_hazard() {
+	ask q
+	wait "$target" || fail "$subject ended with status $?: $(cat "$subject.log")"
+	cat "$subject.log" >>"$subject.done"
+	rm "$subject.log"
+}
+
+attach() { profctl attach "${options[@]}" "$@" >attach.out 2>&1 || fail "$subject: $(cat attach.out "$subject.log")"; }
+detach() { profctl detach "$@" >detach.out 2>&1 || fail "$subject: $(cat detach.out "$subject.log")"; }
+
+# recording PID FILTER: applies a jq filter to its entry in the status.
+recording() { profctl status --format json | jq -er ".[] | select(.pid == $1) | $2"; }
+recording_has() {
+	is_alive "$target" || died
+	recording "$@" >/dev/null
+}
+
+await_samples() {
+	local pid=${1:-$target} before
+	before=$(recording "$pid" .samples) || before=0
+	wait_until recording_has "$pid" ".samples >= $before + 3"
+}
+
+has_named_samples() { profctl report >/dev/null 2>&1 && has_samples "$@"; }
+
+# What a detach must leave as it found it. Ask the target to hold still first.
+fingerprint() {
+	grep -hE '^(SigBlk|SigIgn|SigCgt|TracerPid)' /proc/"$1"/task/*/status | sort | uniq -c
+	echo "timers: $(grep -c ^ID "/proc/$1/timers")"
+	echo "open files: $(find "/proc/$1/fd" -type l -printf '%l\n' | sort -u | wc -l)"
+}
+
+take_fingerprint() {
+	ask h
+	fingerprint "$target" >"$subject.before"
+	ask '?'
+}
+
+assert_fingerprint_kept() {
+	ask h
+	fingerprint "$target" | diff "$subject.before" - || fail "$subject was left changed"
+	ask '?'
+}
+
+# Sweeps the length of a recording from 1 to 16 ms, so that detaching meets a tick at every distance.
+cycle_count=0
+cycle() { attach --duration "$((1 + cycle_count++ * 7 % 16))ms" "$@"; }
+
+variants_of() { if [ $# -gt 1 ]; then echo "${@:2}"; else "$hazards/$1"; fi; }
+
+# survives TARGET [VARIANT...]: each variant, or each ordinary one, is sampled, stays right and is left as it was.
+survives() {
+	local variant
+	for variant in $(variants_of "$@"); do
+		start_hazard "$1" "$variant" || continue
+		take_fingerprint
+		attach "$target"
+		await_samples
+		ask '?'
+		detach "$target"
+		cycle "$target"
+		cycle "$target"
+		assert_fingerprint_kept
+		finish_hazard
+		echo "survives: $subject"
+	done
+}
+
+# refused REGEX: attaching fails for that reason, and changes nothing, not even the mappings.
+refused() {
+	take_fingerprint
+	cp "/proc/$target/maps" maps.before
+	assert_refused 1 "$1" profctl attach "${extra_options[@]}" "$target"
+	assert_fingerprint_kept
+	diff maps.before "/proc/$target/maps" || fail "$subject was refused, but only after it had been changed"
+}
+
+# The signals from timers that reach $target while it does some rounds.
+count_ticks() {
+	spawn strace -f -e trace=none -o ticks -p "$target" 2>strace.err
+	local tracer=$spawned round
+	wait_briskly grep -q attached strace.err
+	for ((round = 0; round < 20; round++)); do ask '?'; done
+	kill -INT "$tracer"
+	wait "$tracer" || true
+	ticks=$(grep -c SI_TIMER ticks) || true
+}
+
+# Sets $cases to every ordinary variant of every target, each as TARGET.VARIANT. HAZARD_ONLY is a regex to pick some.
+list_cases() {
+	local name
+	mapfile -t cases < <(
+		for name in locks registers sleeps waits transfers rseq signalled lifetimes stacks misleads owns-signal \
+			masks resets forks descriptors sandboxed limits; do
+			"$hazards/$name" | sed "s/^/$name./"
+		done | grep -E "${HAZARD_ONLY-}"
+	)
+}
+
+report_windows() {
+	echo "hits of documented windows: $(cat ./*.done | grep -c '^window:' || true)"
+	grep '^window:' ./*.done /dev/null | sort | uniq -c || true
+}

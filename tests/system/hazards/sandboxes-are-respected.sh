@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Where a sandbox allows what profd needs it records, and elsewhere it refuses before it changes anything.
+# shellcheck source=tests/system/hazards/lib.sh
+. "$SRCDIR/tests/system/hazards/lib.sh"
+
+need_root
+need systemd-analyze
+[ "$(status_field $$ Seccomp)" = 0 ] || skip "filters cannot be read from under a filter"
+start_daemon
+survives sandboxed
+
+for refusal in no-timers:timer_create strict:seccomp dispatch:dispatch 'shadow-stack:shadow stack'; do
+	start_hazard sandboxed "${refusal%%:*}" || continue
+	refused "${refusal#*:}"
+	finish_hazard
+done
+
+# It shuts the door on the agent's socket soon after its start.
+printf . >board
+spawn profctl run "${options[@]}" --service late -- "$hazards/sandboxed" confined-after-start >late.log 2>&1
+has_run_on() { profctl status --format json | jq -e 'any(.service == "late" and .samples > 400)' >/dev/null || has_ended "$spawned"; }
+wait_until has_run_on
+printf q 1<>board
+wait "$spawned" || fail "a program that confines itself ended with status $?"
+
+calls_in() {
+	local name
+	for name in $(systemd-analyze syscall-filter "$1" | awk '/^ +[@a-z_]/ { print $1 }'); do
+		if [[ $name == @* ]]; then calls_in "$name"; else echo "$name"; fi
+	done
+}
+calls_in @system-service >allowed
+grep -qx timer_create allowed || fail "systemd-analyze did not list @system-service"
+launcher=("$hazards/confine" allowed)
+survives locks malloc
+survives misleads junk-in-rbp
+
+# As in a container: profd is under the same filter as its target, so it cannot read it.
+stop_daemon
+calls_in @debug >>allowed
+echo seccomp >>allowed
+# shellcheck disable=SC2016
+work_briefly='i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done'
+"${launcher[@]}" profctl run "${options[@]}" --service shared -- sh -c "$work_briefly"
+assert_sql "SELECT sum(count) > 5 FROM samples WHERE service = 'shared' AND leaf != '[unattributed]'"
+
+grep -vx timer_create allowed >fewer
+"$hazards/confine" fewer profctl run "${options[@]}" -- sh -c "$work_briefly" 2>run.err || [ $? = 1 ]
+grep timer_create run.err || fail "a shared filter that forbids timers went unnoticed: $(cat run.err)"
+
+# As many filters, but not the same ones.
+spawn "${launcher[@]}" profd --config /dev/null 2>>profd.log
+wait_until daemon_answers
+launcher=("$hazards/confine" fewer)
+start_hazard sandboxed free
+refused 'filter that profd may not read'
+finish_hazard

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# The daemon is killed at each step of an attach in turn. The target runs on as it was, and can be recorded again.
+# TORTURE_KILLS says how often. strace delivers the SIGKILL as the daemon enters its nth call of one kind.
+# shellcheck source=tests/system/hazards/lib.sh
+. "$SRCDIR/tests/system/hazards/lib.sh"
+
+need strace
+need_ptrace
+list_cases
+wanted=${TORTURE_KILLS:-30}
+export HAZARD_INJECTOR_DIES=1
+
+has_socket() { [ -S "$PROFD_SOCKET" ]; }
+
+# traced_attach STRACE-OPTION...: one attach and detach by a new daemon. Fails if that daemon died.
+traced_attach() {
+	rm -f "$PROFD_SOCKET" "$PROFD_SOCKET.resume"
+	spawn strace -D -f -qq -o steps "$@" profd --config /dev/null 2>>profd.log
+	daemon=$spawned
+	wait_briskly has_socket
+	profctl attach "${options[@]}" --duration 20ms "$target" >attach.out 2>&1 || true
+	kill -TERM "$daemon" 2>/dev/null || true
+	local status=0
+	wait "$daemon" 2>/dev/null || status=$?
+	[ "$status" = 0 ] || assert_equal "$status" 137 "the daemon's exit status"
+	[ "$status" = 0 ]
+}
+
+# Finds how many steps there are to sweep. strace counts each thread's calls apart.
+start_hazard sandboxed free
+traced_attach -e trace=ptrace || fail "the daemon died by itself"
+finish_hazard
+steps=$(awk '/ ptrace\(/ && ++n[$1] > most { most = n[$1] } END { print most + 0 }' steps)
+assert_between "$steps" 10 2000 "ptrace calls in one attach and detach"
+
+kills=0 tries=0 turn=0
+while [ "$kills" -lt "$wanted" ]; do
+	name=${cases[turn++ * 37 % ${#cases[@]}]}
+	# A fresh target gets the whole injection. After that, each daemon finds what the last one left.
+	start_hazard "${name%%.*}" "${name#*.}" || continue
+	for _ in 1 2 3; do
+		# Before a ptrace call the target is held; before a wait it is running what it was given.
+		call=ptrace step=$((1 + tries * 61 % steps))
+		[ $((tries++ % 4)) != 3 ] || call=wait4,waitid step=$((1 + step / 4))
+		echo "killing at call $step of $call" >>"$subject.log"
+		traced_attach -e "trace=$call" -e "inject=$call:signal=KILL:when=$step" || kills=$((kills + 1))
+		ask '?'
+	done
+	rm -f "$PROFD_SOCKET.resume"
+	start_daemon
+	cycle "$target"
+	stop_daemon
+	finish_hazard
+	[ "$tries" -lt $((wanted * 3 + 9)) ] || fail "only $kills of $tries daemons reached their step"
+done
+echo "$kills kills, over $steps steps and $turn targets, with no crash, hang or wrong result"
+report_windows

@@ -1,0 +1,87 @@
+/* Treats every descriptor as its own. Nothing may arrive in its connections, and none may be closed or taken. */
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "tests/targets/hazards/hazard.h"
+
+#define LIMIT 33 /* Leaves an even number after the standard three. */
+
+static void lower_limit(void)
+{
+	CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}) == 0);
+}
+
+static void connect_up_to(int end)
+{
+	int ends[2];
+	for (int fd = 3; fd < end; fd += 2)
+		CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+}
+
+static void expect_silence(int end)
+{
+	char byte;
+	burn_deep();
+	for (int fd = 3; fd < end; fd++)
+		CHECK(recv(fd, &byte, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
+}
+
+/* Moves a connection onto each number that it did not open itself, and keeps it there for a while. */
+static void reuse(void)
+{
+	static int mine[2], held[LIMIT];
+	char byte;
+	if (!mine[0])
+		CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, mine) == 0);
+	for (int fd = 3; fd < LIMIT; fd++) {
+		if (fd == mine[0] || fd == mine[1])
+			continue;
+		if (held[fd] > 0) {
+			CHECK(send(fd, "x", 1, 0) == 1 && recv(mine[1], &byte, 1, 0) == 1 && byte == 'x');
+			CHECK(--held[fd] > 0 || close(fd) == 0);
+		} else if (fcntl(fd, F_GETFD) >= 0) {
+			CHECK(dup2(mine[0], fd) == fd);
+			held[fd] = 300;
+		}
+	}
+	burn_deep();
+	CHECK(recv(mine[1], &byte, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
+}
+
+static void close_all(void)
+{
+	for (int fd = 3; fd < LIMIT; fd++)
+		close(fd);
+	connect_up_to(LIMIT - 10);
+	expect_silence(LIMIT - 10);
+}
+
+static void use_all(void)
+{
+	lower_limit();
+	connect_up_to(LIMIT);
+}
+
+static void keep_all(void)
+{
+	expect_silence(LIMIT);
+}
+
+static void close_stdin(void)
+{
+	close(STDIN_FILENO);
+}
+
+static void reopen_stdin(void)
+{
+	burn_deep();
+	CHECK(open("/dev/null", O_RDONLY) == STDIN_FILENO && close(STDIN_FILENO) == 0);
+}
+
+static const struct variant variants[] = {
+	{"close-all", lower_limit, close_all},
+	{"reuse", lower_limit, reuse},
+	{"no-stdin", close_stdin, reopen_stdin},
+	{"none-left", use_all, keep_all, .special = true},
+};
+HAZARD_MAIN(variants)

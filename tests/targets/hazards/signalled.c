@@ -1,0 +1,95 @@
+/* Gets signals all the time. Each must arrive once, in order, with its details, and in the program's own code. */
+#include <sys/time.h>
+
+#include "tests/targets/hazards/hazard.h"
+
+#define IN_FLIGHT 8
+
+static volatile int *received; /* Shared with the sender. */
+static int sent;
+static volatile int traps, faults;
+static char *forbidden;
+
+static void on_queued(int number, siginfo_t *info, void *context)
+{
+	CHECK(info->si_code == SI_QUEUE && info->si_value.sival_int == *received);
+	++*received;
+}
+
+static void send_next(void)
+{
+	if (sent - *received < IN_FLIGHT && sigqueue(getppid(), SIGRTMIN, (union sigval){.sival_int = sent}) == 0)
+		sent++;
+	usleep(50);
+}
+
+static void start_sender(void)
+{
+	received = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	catch_signal(SIGRTMIN, on_queued, SA_RESTART);
+	start_peer(send_next);
+}
+
+static void await_signal(void)
+{
+	for (int before = *received; *received == before;)
+		burn();
+}
+
+static void on_trap(int number, siginfo_t *info, void *context)
+{
+	traps++;
+}
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+	CHECK(info->si_addr == forbidden && mprotect(forbidden, PAGE, PROT_WRITE) == 0);
+	faults++;
+}
+
+static void catch_faults(void)
+{
+	forbidden = map_guarded(PAGE);
+	catch_signal(SIGTRAP, on_trap, 0);
+	catch_signal(SIGSEGV, on_fault, 0);
+}
+
+static void fault(void)
+{
+	traps = faults = 0;
+	CHECK(raise(SIGTRAP) == 0 && mprotect(forbidden, PAGE, PROT_NONE) == 0);
+	*(volatile char *)forbidden = 1;
+	CHECK(traps == 1 && faults == 1);
+}
+
+static void on_alarm(int number, siginfo_t *info, void *context)
+{
+	traps++;
+}
+
+static void catch_alarms(void)
+{
+	sigset_t alarms = {0};
+	sigaddset(&alarms, SIGALRM);
+	sigprocmask(SIG_BLOCK, &alarms, NULL);
+	catch_signal(SIGALRM, on_alarm, 0);
+}
+
+/* sigsuspend swaps the mask, and the kernel owes the old one back: an injected call must not settle that debt. */
+static void suspend(void)
+{
+	sigset_t mask = {0};
+	traps = 0;
+	setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 3000}, NULL);
+	CHECK(sigsuspend(&mask) == -1 && errno == EINTR && traps == 1);
+	sigprocmask(SIG_BLOCK, NULL, &mask);
+	CHECK(sigismember(&mask, SIGALRM) && !sigismember(&mask, SIGTERM));
+	burn();
+}
+
+static const struct variant variants[] = {
+	{"queued", start_sender, await_signal},
+	{"faults", catch_faults, fault},
+	{"sigsuspend", catch_alarms, suspend},
+};
+HAZARD_MAIN(variants)

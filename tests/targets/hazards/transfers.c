@@ -1,0 +1,89 @@
+/*
+ * A main thread nearly always in a call that a stop cuts short beyond repair. Beside it sleeps a thread that is safe
+ * to stop, except in the variant "alone", where a short write is a documented risk.
+ */
+#include <sys/socket.h>
+
+#include "tests/targets/hazards/uring.h"
+
+static char bytes[8 << 20];
+static int ends[2];
+
+static void sleep_long(void)
+{
+	CHECK(usleep(20000) == 0);
+}
+
+static void drain(void)
+{
+	CHECK(read(ends[1], bytes, sizeof(bytes)) > 0);
+}
+
+static void trickle(void)
+{
+	usleep(500);
+	CHECK(write(ends[1], bytes, 1000) > 0);
+}
+
+static void connect_to(void (*peer)(void))
+{
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+	start_peer(peer);
+}
+
+static void prepare_alone(void)
+{
+	connect_to(drain);
+}
+
+static void prepare_write(void)
+{
+	connect_to(drain);
+	start_worker(sleep_long);
+}
+
+static void prepare_waitall(void)
+{
+	connect_to(trickle);
+	start_worker(sleep_long);
+}
+
+static void prepare_uring(void)
+{
+	uring_open();
+	start_worker(sleep_long);
+}
+
+static void write_all(void)
+{
+	CHECK(write(ends[0], bytes, sizeof(bytes)) == sizeof(bytes));
+}
+
+static void write_most(void)
+{
+	ssize_t written = write(ends[0], bytes, sizeof(bytes));
+	CHECK(written > 0);
+	if (written != sizeof(bytes))
+		hazard_window("a write cut short in the only thread");
+}
+
+static void receive_all(void)
+{
+	CHECK(recv(ends[0], bytes, 10000, MSG_WAITALL) == 10000);
+	burn();
+}
+
+static void submit_and_wait(void)
+{
+	uring_queue_timeout();
+	CHECK(uring_enter(1, 1) == 1 && uring_reap());
+	burn();
+}
+
+static const struct variant variants[] = {
+	{"write", prepare_write, write_all},
+	{"waitall", prepare_waitall, receive_all},
+	{"submit-and-wait", prepare_uring, submit_and_wait},
+	{"alone", prepare_alone, write_most},
+};
+HAZARD_MAIN(variants)
