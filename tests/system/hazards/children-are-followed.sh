@@ -41,6 +41,7 @@ finish_hazard
 
 mkfifo go
 printf . >board
+# shellcheck disable=SC2016
 spawn sh -c 'read -r _ <go; exec "$0" free' "$hazards/sandboxed" >exec.log
 target=$spawned
 attach "$target"
@@ -56,9 +57,9 @@ all: sandboxed.o stacks.o waits.o forks.o
 	cc -O2 -D_GNU_SOURCE -I$SRCDIR -c \$<
 TEXT
 # shellcheck disable=SC2016
-MAKEFLAGS='' profctl run "${options[@]}" -- bash -c 'echo $$ >pid; make -s -j2; times >times'
+MAKEFLAGS='' profctl run "${options[@]}" -- bash -c 'echo $$ >pid; make -s -j2; times >spent'
 ls sandboxed.o stacks.o waits.o forks.o
-charged=$(tr ms '  ' <times | awk '{ sum += $1 * 60 + $2 + $3 * 60 + $4 } END { print sum }')
+charged=$(sed 's,[ms], ,g' <spent | awk '{ sum += $1 * 60 + $2 + $3 * 60 + $4 } END { print sum }')
 assert_between "$(ratio "$(family_seconds "$(<pid)")" "$charged")" 0.85 1.15 "stored share of a build"
 assert_sql "SELECT count(DISTINCT r.id) >= 3 FROM samples JOIN recordings r ON r.id = recording_id
 	WHERE r.comm = 'cc1' AND leaf != '[unattributed]'"

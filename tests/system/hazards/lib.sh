@@ -86,9 +86,9 @@ recording_has() {
 }
 
 await_samples() {
-	local pid=${1:-$target} before
-	before=$(recording "$pid" .samples) || before=0
-	wait_until recording_has "$pid" ".samples >= $before + 3"
+	local before
+	before=$(recording "$target" .samples) || before=0
+	wait_until recording_has "$target" ".samples >= $before + 3"
 }
 
 has_named_samples() { profctl report >/dev/null 2>&1 && has_samples "$@"; }
@@ -153,12 +153,14 @@ count_ticks() {
 	for ((round = 0; round < 20; round++)); do ask '?'; done
 	kill -INT "$tracer"
 	wait "$tracer" || true
+	# shellcheck disable=SC2034
 	ticks=$(grep -c SI_TIMER ticks) || true
 }
 
 # Sets $cases to every ordinary variant of every target, each as TARGET.VARIANT. HAZARD_ONLY is a regex to pick some.
 list_cases() {
 	local name
+	# shellcheck disable=SC2034
 	mapfile -t cases < <(
 		for name in locks registers sleeps waits transfers rseq signalled lifetimes stacks misleads owns-signal \
 			masks resets forks descriptors sandboxed limits; do

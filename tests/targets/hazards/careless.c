@@ -20,7 +20,7 @@ static void on_tick(int number, siginfo_t *info, void *context)
 	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
 	timer_t timer;
 	if (makes("errno"))
-		close(-1);
+		errno = EBADF;
 	else if (makes("general"))
 		registers[REG_R11] = 0;
 	else if (makes("vectors"))

@@ -47,7 +47,7 @@ static NOINLINE void throw_from(int depth, int *unwound)
 		{
 			++*count;
 		}
-	} counter{unwound};
+	} counter{unwound}; /* NOLINT(clang-analyzer-deadcode.DeadStores) */
 	if (depth > 0)
 		throw_from(depth - 1, unwound);
 	throw std::runtime_error("expected");
