@@ -1,6 +1,7 @@
 /* The daemon's share of unwinding, done in workers: tables for agents, and stacks that an agent could not finish. */
 #pragma once
 
+#include <stdbool.h>
 #include <systemd/sd-event.h>
 
 #include "agent/arch/regs.h"

@@ -1,8 +1,12 @@
 /* The table of jobs that a worker can do. */
+#include "daemon/unwind/build.h"
+#include "daemon/unwind/finish.h"
 #include "daemon/worker/worker.h"
 
 static worker_handler *const jobs[WORKER_JOB_COUNT] = {
 	[WORKER_DESCRIBE_MODULE] = NULL,
+	[WORKER_BUILD_TABLE] = build_table_job,
+	[WORKER_FINISH_STACK] = finish_stack_job,
 };
 
 int worker_serve(int argc, char **argv)

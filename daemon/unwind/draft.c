@@ -1,0 +1,202 @@
+/* A table in the making. */
+#include "daemon/unwind/draft.h"
+
+#include <string.h>
+
+#include "agent/arch/regs.h"
+
+#define WORD ((int32_t)sizeof(uint64_t))
+#define MAX_LONG_RULES (((1U << TABLE_RULE_BITS) - RULE_FIRST_LONG) / 2)
+
+/* Offsets from the draft's start. */
+struct span {
+	uint32_t start, end, rule;
+};
+
+struct draft {
+	uint64_t start, end;
+	GArray *spans, *layer; /* Of struct span, in order. */
+	GArray *long_rules;
+	GHashTable *long_numbers; /* The bytes of a long rule to its rule number. */
+};
+
+static GArray *spans_new(size_t room)
+{
+	return g_array_sized_new(FALSE, FALSE, sizeof(struct span), room);
+}
+
+struct draft *draft_new(uint64_t start, uint64_t end)
+{
+	struct draft *draft = g_new(struct draft, 1);
+	*draft = (struct draft){
+		.start = start,
+		.end = end,
+		.spans = spans_new(0),
+		.layer = spans_new(0),
+		.long_rules = g_array_new(FALSE, FALSE, sizeof(struct table_rule)),
+		.long_numbers = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
+	};
+	return draft;
+}
+
+void draft_free(struct draft *draft)
+{
+	g_array_unref(draft->spans);
+	g_array_unref(draft->layer);
+	g_array_unref(draft->long_rules);
+	g_hash_table_unref(draft->long_numbers);
+	g_free(draft);
+}
+
+static bool is_words(int32_t bytes, uint32_t max_words)
+{
+	return bytes > 0 && bytes % WORD == 0 && (uint32_t)(bytes / WORD) <= max_words;
+}
+
+/* RULE_NONE if it has none. */
+static uint32_t short_form(const struct table_rule *rule)
+{
+	if (rule->flags || (rule->cfa_register != ARCH_REG_SP && rule->cfa_register != ARCH_REG_FP) ||
+	    !is_words(rule->offset, RULE_MAX_WORDS) || rule->return_address.place != PLACE_AT_CFA ||
+	    rule->return_address.offset != -WORD)
+		return RULE_NONE;
+	uint32_t packed = RULE_SHORT | (rule->cfa_register == ARCH_REG_FP ? RULE_FROM_FP : 0) |
+			  (uint32_t)(rule->offset / WORD) << RULE_WORDS_SHIFT;
+	for (unsigned i = 0; i < TRACKED_COUNT; i++) {
+		struct table_saved saved = rule->tracked[i];
+		if (saved.place == PLACE_AT_CFA && is_words(-saved.offset, RULE_MAX_SLOT))
+			packed |= (uint32_t)(-saved.offset / WORD) << RULE_SLOT_SHIFT(i);
+		else if (saved.place != PLACE_UNCHANGED)
+			return RULE_NONE;
+	}
+	return packed;
+}
+
+uint32_t draft_rule(struct draft *draft, const struct table_rule *rule)
+{
+	uint32_t number = short_form(rule);
+	if (number)
+		return number;
+	g_autoptr(GBytes) key = g_bytes_new(rule, sizeof(*rule));
+	number = GPOINTER_TO_UINT(g_hash_table_lookup(draft->long_numbers, key));
+	if (number || draft->long_rules->len == MAX_LONG_RULES)
+		return number;
+	number = RULE_FIRST_LONG + 2 * draft->long_rules->len;
+	g_array_append_vals(draft->long_rules, rule, 1);
+	g_hash_table_insert(draft->long_numbers, TAKE(key), GUINT_TO_POINTER(number));
+	return number;
+}
+
+uint32_t draft_sp_rule(struct draft *draft, int32_t cfa_offset, bool saves_fp)
+{
+	struct table_rule rule = {
+		.cfa_register = ARCH_REG_SP, .offset = cfa_offset, .return_address = {PLACE_AT_CFA, -WORD}};
+	if (saves_fp)
+		rule.tracked[TRACKED_FP] = (struct table_saved){PLACE_AT_CFA, -2 * WORD};
+	return draft_rule(draft, &rule);
+}
+
+uint32_t draft_beyond_format(struct draft *draft, uint64_t fde_address)
+{
+	int64_t offset = (int64_t)(fde_address - draft->start);
+	if (offset != (int32_t)offset)
+		return RULE_NONE;
+	return draft_rule(draft, &(struct table_rule){.flags = LONG_BEYOND_FORMAT, .offset = offset});
+}
+
+static void append(GArray *spans, struct span span)
+{
+	struct span *last = spans->len ? &g_array_index(spans, struct span, spans->len - 1) : NULL;
+	if (last)
+		span.start = MAX(span.start, last->end);
+	if (span.start >= span.end)
+		return;
+	if (last && last->end == span.start && last->rule == span.rule)
+		last->end = span.end;
+	else
+		g_array_append_val(spans, span);
+}
+
+void draft_add(struct draft *draft, uint64_t start, uint64_t end, uint32_t rule)
+{
+	start = MAX(start, draft->start);
+	end = MIN(end, draft->end);
+	if (start < end && rule != RULE_NONE)
+		append(draft->layer, (struct span){start - draft->start, end - draft->start, rule});
+}
+
+void draft_end_layer(struct draft *draft)
+{
+	if (!draft->layer->len)
+		return;
+	GArray *merged = spans_new(draft->spans->len + draft->layer->len);
+	size_t filler = 0;
+	for (size_t i = 0; i <= draft->spans->len; i++) {
+		const struct span *next = i < draft->spans->len ? &g_array_index(draft->spans, struct span, i) : NULL;
+		uint32_t gap_end = next ? next->start : UINT32_MAX;
+		for (; filler < draft->layer->len; filler++) {
+			struct span span = g_array_index(draft->layer, struct span, filler);
+			append(merged, (struct span){span.start, MIN(span.end, gap_end), span.rule});
+			if (span.end > gap_end)
+				break;
+		}
+		if (next)
+			append(merged, *next);
+	}
+	g_array_unref(draft->spans);
+	g_array_unref(draft->layer);
+	draft->spans = merged;
+	draft->layer = spans_new(0);
+}
+
+bool draft_next_gap(const struct draft *draft, size_t *cursor, uint64_t *start, uint64_t *end)
+{
+	const struct span *spans = (const struct span *)draft->spans->data;
+	while (*cursor <= draft->spans->len) {
+		size_t i = (*cursor)++;
+		*start = draft->start + (i ? spans[i - 1].end : 0);
+		*end = i < draft->spans->len ? draft->start + spans[i].start : draft->end;
+		if (*start < *end)
+			return true;
+	}
+	return false;
+}
+
+struct writer {
+	uint32_t *index, *rows;
+	uint32_t indexed_blocks, row_count;
+};
+
+static void index_up_to(struct writer *writer, uint32_t block)
+{
+	while (writer->indexed_blocks <= block)
+		writer->index[writer->indexed_blocks++] = writer->row_count;
+}
+
+static void write_row(struct writer *writer, uint32_t offset, uint32_t rule)
+{
+	index_up_to(writer, offset / TABLE_BLOCK_SIZE);
+	writer->rows[writer->row_count++] = rule << TABLE_BLOCK_BITS | offset % TABLE_BLOCK_SIZE;
+}
+
+void draft_write(const struct draft *draft, GByteArray *out)
+{
+	const struct span *spans = (const struct span *)draft->spans->data;
+	size_t count = draft->spans->len;
+	struct table table = {.start = draft->start,
+			      .block_count = count ? spans[count - 1].end / TABLE_BLOCK_SIZE + 1 : 0,
+			      .long_count = draft->long_rules->len};
+	g_autofree uint32_t *words = g_new(uint32_t, table.block_count + 1 + 2 * count);
+	struct writer writer = {.index = words, .rows = words + table.block_count + 1};
+	for (size_t i = 0; i < count; i++) {
+		write_row(&writer, spans[i].start, spans[i].rule);
+		if (i + 1 == count || spans[i + 1].start != spans[i].end)
+			write_row(&writer, spans[i].end, RULE_NONE);
+	}
+	index_up_to(&writer, table.block_count);
+	table.row_count = writer.row_count;
+	g_byte_array_append(out, (const uint8_t *)&table, sizeof(table));
+	g_byte_array_append(out, (const uint8_t *)words, sizeof(*words) * (table.block_count + 1 + table.row_count));
+	g_byte_array_append(out, (const uint8_t *)draft->long_rules->data,
+			    sizeof(struct table_rule) * table.long_count);
+}

@@ -1,0 +1,211 @@
+/* Hands the daemon's share of unwinding to workers, and checks what they answer. */
+#include "daemon/unwind/unwinder.h"
+
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "agent/code_map.h"
+#include "agent/table.h"
+#include "common/log.h"
+#include "daemon/unwind/finish.h"
+
+/* A table takes about a millisecond for each MB of file; from here on it would keep others waiting. */
+#define LARGE_FILE_SIZE (16 << 20)
+#define MAX_WAITING_BYTES (32 << 20)
+/* Each waiting request holds its own descriptors open. */
+#define MAX_WAITING_FDS 2048
+
+struct unwinder {
+	struct worker *small_tables, *large_tables, *stacks;
+	size_t waiting_bytes, waiting_fds;
+	GArray *refused; /* Of struct pending_stack: those to be answered from the event loop without a worker. */
+	sd_event_source *refusal;
+};
+
+struct pending_table {
+	unwinder_table_done *done;
+	void *context;
+};
+
+struct pending_stack {
+	struct unwinder *unwinder;
+	unwinder_stack_done *done;
+	void *context;
+	uint64_t first_frame, first_sp;
+	size_t max_frames, size, fd_count;
+};
+
+static void answer_with_first_frame(const struct pending_stack *pending)
+{
+	pending->done(pending->context, &pending->first_frame, &pending->first_sp, 1, false);
+}
+
+static int answer_refused(UNUSED sd_event_source *source, void *context)
+{
+	struct unwinder *unwinder = context;
+	size_t count;
+	g_autofree struct pending_stack *refused = g_array_steal(unwinder->refused, &count);
+	for (size_t i = 0; i < count; i++)
+		answer_with_first_frame(&refused[i]);
+	return 0;
+}
+
+struct unwinder *unwinder_new(sd_event *event)
+{
+	struct unwinder *unwinder = g_new0(struct unwinder, 1);
+	unwinder->small_tables = worker_new(event, "tables");
+	unwinder->large_tables = worker_new(event, "large-tables");
+	unwinder->stacks = worker_new(event, "stacks");
+	unwinder->refused = g_array_new(FALSE, FALSE, sizeof(struct pending_stack));
+	if (sd_event_add_defer(event, &unwinder->refusal, answer_refused, unwinder) < 0)
+		g_error("out of memory");
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	worker_free(unwinder->small_tables);
+	worker_free(unwinder->large_tables);
+	worker_free(unwinder->stacks);
+	answer_refused(NULL, unwinder);
+	sd_event_source_disable_unref(unwinder->refusal);
+	g_array_unref(unwinder->refused);
+	g_free(unwinder);
+}
+
+static void table_built(void *context, const struct error *err, GBytes *reply)
+{
+	g_autofree struct pending_table *pending = context;
+	if (err) {
+		if (error_kind(err) != ERROR_GONE)
+			log_warning("build an unwind table: %s", error_message(err));
+		pending->done(pending->context, NULL);
+		return;
+	}
+	struct reader reader = reader_over(g_bytes_get_data(reply, NULL), g_bytes_get_size(reply));
+	struct table table;
+	bool whole = reader_copy(&reader, &table, sizeof(table)) && table_size(&table) == g_bytes_get_size(reply);
+	pending->done(pending->context, whole ? reply : NULL);
+}
+
+void unwinder_build_table(struct unwinder *unwinder, int fd, unwinder_table_done *done, void *context)
+{
+	struct pending_table *pending = g_new(struct pending_table, 1);
+	*pending = (struct pending_table){done, context};
+	struct stat status;
+	bool large = fstat(fd, &status) == 0 && status.st_size >= LARGE_FILE_SIZE;
+	worker_ask(large ? unwinder->large_tables : unwinder->small_tables, WORKER_BUILD_TABLE, g_bytes_new(NULL, 0),
+		   &fd, 1, table_built, pending);
+}
+
+static void stack_finished(void *context, const struct error *err, GBytes *bytes)
+{
+	g_autofree struct pending_stack *pending = context;
+	pending->unwinder->waiting_bytes -= pending->size;
+	pending->unwinder->waiting_fds -= pending->fd_count;
+	struct reader reader = {0};
+	if (!err)
+		reader = reader_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	struct finish_reply reply;
+	if (!reader_copy(&reader, &reply, sizeof(reply)) || !reply.count || reply.count > pending->max_frames ||
+	    reader.left != 2 * sizeof(uint64_t) * reply.count) {
+		answer_with_first_frame(pending);
+		return;
+	}
+	g_autofree uint64_t *words = g_memdup2(reader.at, reader.left);
+	pending->done(pending->context, words, words + reply.count, reply.count, reply.complete);
+}
+
+static int compare_with_range(const void *key, const void *element)
+{
+	const uint64_t *address = key;
+	const struct unwind_range *range = element;
+	return *address < range->start ? -1 : *address >= range->end;
+}
+
+/* The ranges that a stack can have frames in: far fewer than a process has, and each costs a descriptor. */
+struct selection {
+	const struct unwind_request *request;
+	int64_t *fd_indexes; /* For each range; FINISH_NO_FILE while it is not selected. */
+	int fds[WORKER_MAX_FDS];
+	size_t fd_count, range_count;
+};
+
+static void select_range_at(struct selection *selection, uint64_t address)
+{
+	const struct unwind_request *request = selection->request;
+	const struct unwind_range *range =
+		bsearch(&address, request->ranges, request->range_count, sizeof(*range), compare_with_range);
+	if (!range || selection->range_count == CODE_MAP_MAX_RANGES)
+		return;
+	int64_t *fd_index = &selection->fd_indexes[range - request->ranges];
+	if (*fd_index != FINISH_NO_FILE || (range->fd >= 0 && selection->fd_count == WORKER_MAX_FDS))
+		return;
+	selection->range_count++;
+	*fd_index = range->fd < 0 ? FINISH_GENERATED : (int64_t)selection->fd_count;
+	if (range->fd >= 0)
+		selection->fds[selection->fd_count++] = range->fd;
+}
+
+static void select_ranges(struct selection *selection, size_t stack_size)
+{
+	const struct unwind_request *request = selection->request;
+	for (size_t i = 0; i < request->range_count; i++)
+		selection->fd_indexes[i] = FINISH_NO_FILE;
+	if (!request->range_count)
+		return;
+	select_range_at(selection, request->regs.value[ARCH_REG_PC] - !request->pc_is_exact);
+	for (size_t reg = 0; reg < ARCH_REG_COUNT; reg++)
+		select_range_at(selection, request->regs.value[reg]);
+	struct reader stack = reader_over(request->stack, stack_size);
+	reader_take(&stack, -request->stack_addr % sizeof(uint64_t));
+	while (!stack.failed)
+		select_range_at(selection, reader_u64(&stack));
+}
+
+static GBytes *pack_request(const struct selection *selection, size_t stack_size, size_t max_frames)
+{
+	const struct unwind_request *request = selection->request;
+	struct finish_request head = {request->regs,          request->stack_addr, stack_size,
+				      selection->range_count, max_frames,          request->pc_is_exact};
+	GByteArray *bytes =
+		g_byte_array_sized_new(sizeof(head) + head.range_count * sizeof(struct finish_range) + stack_size);
+	g_byte_array_append(bytes, (const uint8_t *)&head, sizeof(head));
+	for (size_t i = 0; i < request->range_count; i++) {
+		const struct unwind_range *range = &request->ranges[i];
+		if (selection->fd_indexes[i] == FINISH_NO_FILE)
+			continue;
+		struct finish_range packed = {range->start, range->end, range->bias, 0, selection->fd_indexes[i]};
+		if (range->fd >= 0)
+			packed.module = XXH3_64bits(range->identity, strlen(range->identity));
+		g_byte_array_append(bytes, (const uint8_t *)&packed, sizeof(packed));
+	}
+	return g_byte_array_free_to_bytes(g_byte_array_append(bytes, request->stack, stack_size));
+}
+
+void unwinder_finish_stack(struct unwinder *unwinder, const struct unwind_request *request, unwinder_stack_done *done,
+			   void *context)
+{
+	struct pending_stack pending = {.unwinder = unwinder,
+					.done = done,
+					.context = context,
+					.first_frame = request->regs.value[ARCH_REG_PC] - !request->pc_is_exact,
+					.first_sp = request->regs.value[ARCH_REG_SP],
+					.max_frames = MIN(request->max_frames, FINISH_MAX_FRAMES),
+					.size = MIN(request->stack_size, FINISH_MAX_STACK)};
+	if (unwinder->waiting_bytes > MAX_WAITING_BYTES || unwinder->waiting_fds > MAX_WAITING_FDS) {
+		g_array_append_val(unwinder->refused, pending);
+		sd_event_source_set_enabled(unwinder->refusal, SD_EVENT_ONESHOT);
+		return;
+	}
+	g_autofree int64_t *fd_indexes = g_new(int64_t, request->range_count);
+	struct selection selection = {.request = request, .fd_indexes = fd_indexes};
+	select_ranges(&selection, pending.size);
+	pending.fd_count = selection.fd_count;
+	unwinder->waiting_bytes += pending.size;
+	unwinder->waiting_fds += pending.fd_count;
+	worker_ask(unwinder->stacks, WORKER_FINISH_STACK, pack_request(&selection, pending.size, pending.max_frames),
+		   selection.fds, selection.fd_count, stack_finished, g_memdup2(&pending, sizeof(pending)));
+}
