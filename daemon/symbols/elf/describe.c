@@ -1,0 +1,110 @@
+/* The worker's job of saying what a file is and how it is loaded. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "daemon/symbols/elf/file.h"
+#include "daemon/symbols/messages.h"
+
+#define HASHED_BYTES (128u << 20) /* From each end of the file. */
+#define MAX_NEEDED 1024
+
+static char *identify(const struct elf_file *file)
+{
+	if (file->build_id)
+		return g_strdup(file->build_id);
+	size_t size = file->bytes.left, head = MIN(size, HASHED_BYTES), tail = MIN(size - head, HASHED_BYTES);
+	XXH128_hash_t hash =
+		XXH3_128bits_withSeed(file->bytes.at, head, XXH3_64bits_withSeed(file->bytes.at + size - tail, tail, size));
+	return g_strdup_printf("hash:%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+}
+
+static GVariant *list_segments(const struct elf_file *file)
+{
+	GVariantBuilder list;
+	g_variant_builder_init(&list, G_VARIANT_TYPE("a(ttttu)"));
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD)
+			g_variant_builder_add(&list, "(ttttu)", segment->p_vaddr, segment->p_offset, segment->p_filesz,
+					      segment->p_memsz, segment->p_flags);
+	}
+	return g_variant_builder_end(&list);
+}
+
+/* The strings of the dynamic entries with that tag. */
+static char **dynamic_strings(const struct elf_file *file, int64_t tag)
+{
+	const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
+	struct reader all = segment ? reader_part(file->bytes, segment->p_offset, segment->p_filesz) : READER_NONE;
+	struct reader strings = READER_NONE;
+	Elf64_Dyn entry;
+	for (struct reader entries = all; reader_copy(&entries, &entry, sizeof(entry)) && entry.d_tag != DT_NULL;)
+		if (entry.d_tag == DT_STRTAB)
+			strings = elf_file_at(file, entry.d_un.d_ptr);
+	GPtrArray *found = g_ptr_array_new();
+	while (reader_copy(&all, &entry, sizeof(entry)) && entry.d_tag != DT_NULL && found->len < MAX_NEEDED) {
+		struct reader at = entry.d_tag == tag ? reader_part(strings, entry.d_un.d_val, SIZE_MAX) : READER_NONE;
+		const char *text = reader_string(&at);
+		if (*text)
+			g_ptr_array_add(found, g_utf8_make_valid(text, strnlen(text, PATH_MAX)));
+	}
+	g_ptr_array_add(found, NULL);
+	return (char **)g_ptr_array_free(found, FALSE);
+}
+
+/* The last aligned word of a range, if it is loaded read-only and is not zero. */
+static bool pick_word(const struct elf_file *file, uint64_t start, uint64_t size, uint64_t *address, uint64_t *word)
+{
+	if (size < 8)
+		return false;
+	uint64_t last = (start + size - 8) & ~UINT64_C(7);
+	struct reader at = elf_file_at(file, last);
+	uint64_t value = reader_u64(&at);
+	for (size_t i = 0; value && i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD && last - segment->p_vaddr < segment->p_filesz &&
+		    (segment->p_flags & (PF_R | PF_W)) == PF_R) {
+			*address = last;
+			*word = value;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Never in code, which debuggers and uprobes patch. */
+static void choose_check_word(const struct elf_file *file, uint64_t *address, uint64_t *word)
+{
+	struct elf_note note;
+	if ((elf_file_note(file, "GNU", NT_GNU_BUILD_ID, &note) || elf_file_note(file, "Go", ELF_NOTE_ANY_TYPE, &note)) &&
+	    note.address && pick_word(file, note.address, note.descriptor.left, address, word))
+		return;
+	/* The last unwind entry and the end of the file move with almost any change to the code. */
+	const Elf64_Phdr *index = elf_file_segment(file, PT_GNU_EH_FRAME), *first = elf_file_segment(file, PT_LOAD);
+	if (index && pick_word(file, index->p_vaddr, index->p_filesz, address, word))
+		return;
+	if (first && first->p_offset == 0)
+		pick_word(file, first->p_vaddr + offsetof(Elf64_Ehdr, e_shoff), 8, address, word);
+}
+
+struct error *describe_job(UNUSED struct reader *request, const int *fds, size_t fd_count, GByteArray *reply)
+{
+	if (fd_count != 1)
+		return error_new(ERROR_INVALID, "expected one file");
+	CLEANUP(elf_file_free) struct elf_file *file = NULL;
+	TRY(elf_file_open(fds[0], &file));
+	g_autofree char *identity = identify(file);
+	g_auto(GStrv) soname = dynamic_strings(file, DT_SONAME);
+	g_auto(GStrv) needed = dynamic_strings(file, DT_NEEDED);
+	uint64_t check_address = 0, check_word = 0;
+	choose_check_word(file, &check_address, &check_word);
+	struct elf_note note;
+	uint64_t sdk_note = elf_file_note(file, "profd", ELF_NOTE_ANY_TYPE, &note) ? note.address : 0;
+	bool is_go = elf_file_note(file, "Go", ELF_NOTE_ANY_TYPE, &note) || elf_file_section(file, ".go.buildinfo") ||
+		     elf_file_section(file, ".gopclntab");
+	bool unstripped = elf_file_has_dwarf(file) || elf_file_section(file, ".symtab");
+	message_append(reply, g_variant_new("(ss@a(ttttu)s^asttttbb)", identity, file->build_id ?: "", list_segments(file),
+					    soname[0] ?: "", needed, file->header.e_entry, check_address, check_word,
+					    sdk_note, is_go, unstripped));
+	return NULL;
+}

@@ -1,0 +1,120 @@
+/* The worker's job of naming addresses, with a cache of the modules that it was last asked about. */
+#include <malloc.h>
+
+#include "common/clock.h"
+#include "daemon/symbols/elf/places.h"
+#include "daemon/symbols/elf/source.h"
+#include "daemon/symbols/messages.h"
+
+#define MAX_CACHED 64
+#define CACHE_BYTES (256u << 20)
+#define SEARCH_AGAIN_NS (300 * NS_PER_S) /* A debug file may have been installed since. */
+#define MAX_TEXT_BYTES 16384
+
+struct cached {
+	uint64_t key;
+	int64_t made_ns;
+	struct source *source;
+};
+
+static GQueue cache = G_QUEUE_INIT; /* The most recently used is first. */
+
+static void cached_free(struct cached *cached)
+{
+	source_free(cached->source);
+	g_free(cached);
+}
+
+static struct source *cache_find(uint64_t key)
+{
+	for (GList *link = cache.head; link; link = link->next) {
+		struct cached *cached = link->data;
+		if (cached->key != key)
+			continue;
+		g_queue_delete_link(&cache, link);
+		if (source_lacks(cached->source) && clock_monotonic_ns() - cached->made_ns > SEARCH_AGAIN_NS) {
+			cached_free(cached);
+			return NULL;
+		}
+		g_queue_push_head(&cache, cached);
+		return cached->source;
+	}
+	return NULL;
+}
+
+static size_t bytes_in_use(void)
+{
+	struct mallinfo2 usage = mallinfo2();
+	return usage.uordblks + usage.hblkhd;
+}
+
+static struct source *cache_add(uint64_t key, struct source *source)
+{
+	while (cache.length && (cache.length >= MAX_CACHED || bytes_in_use() > CACHE_BYTES))
+		cached_free(g_queue_pop_tail(&cache));
+	struct cached cached = {key, clock_monotonic_ns(), source};
+	g_queue_push_head(&cache, g_memdup2(&cached, sizeof(cached)));
+	return source;
+}
+
+static GVariant *text_value(const char *text)
+{
+	return g_variant_new_take_string(text ? g_utf8_make_valid(text, strnlen(text, MAX_TEXT_BYTES)) : g_strdup(""));
+}
+
+static GVariant *name_all(struct source *source, const uint64_t *addresses, size_t count)
+{
+	GVariantBuilder names, list;
+	g_variant_builder_init(&names, G_VARIANT_TYPE("a(ua(ssu))"));
+	for (size_t i = 0; i < count; i++) {
+		g_autoptr(GArray) places = places_new();
+		enum name_level level = source_places(source, addresses[i], places);
+		g_variant_builder_init(&list, G_VARIANT_TYPE("a(ssu)"));
+		for (size_t j = 0; j < places->len; j++) {
+			const struct place *place = &g_array_index(places, struct place, j);
+			g_variant_builder_add(&list, "(@s@su)", text_value(place->function), text_value(place->file),
+					      place->line);
+		}
+		g_variant_builder_add(&names, "(ua(ssu))", level, &list);
+	}
+	return g_variant_builder_end(&names);
+}
+
+static struct error *open_source(uint64_t key, const char *path, const char *build_id, int fd, struct source **ret)
+{
+	*ret = cache_find(key);
+	if (*ret)
+		return NULL;
+	struct elf_file *file = NULL;
+	if (fd >= 0)
+		TRY(elf_file_open(fd, &file));
+	*ret = cache_add(key, source_new(file, path, build_id));
+	return NULL;
+}
+
+struct error *name_job(struct reader *request, const int *fds, size_t fd_count, GByteArray *reply)
+{
+	g_autoptr(GBytes) bytes = g_bytes_new(request->at, request->left);
+	g_autoptr(GVariant) message = message_read(NAME_REQUEST, bytes), list = NULL, offered = NULL;
+	g_autofree const char **folders = NULL;
+	uint64_t key;
+	gboolean deep, has_file;
+	const char *build_id, *path;
+	g_variant_get(message, "(tb&s^&ayb^a&ay@at@a(ayu))", &key, &deep, &build_id, &path, &has_file, &folders, &list,
+		      &offered);
+	size_t own_fds = has_file && fd_count, count;
+	const uint64_t *addresses = g_variant_get_fixed_array(list, &count, sizeof(uint64_t));
+	struct source *source;
+	TRY(open_source(key, path, build_id, own_fds ? fds[0] : -1, &source));
+
+	g_autoptr(GPtrArray) wanted = g_ptr_array_new_with_free_func(g_free);
+	struct offers offers = {offered, fds + own_fds, fd_count - own_fds, wanted};
+	for (size_t i = 0; deep && i < count; i++)
+		TRY(source_prepare(source, &(struct debug_search){&offers, folders, path}, addresses[i]));
+	const char *lacks[] = {source_lacks(source), NULL};
+	message_append(reply, g_variant_new("(@aayb^as@a(ua(ssu)))",
+					    g_variant_new_bytestring_array((const char **)wanted->pdata, wanted->len),
+					    source_has_separate_file(source), lacks,
+					    name_all(source, addresses, wanted->len ? 0 : count)));
+	return NULL;
+}

@@ -1,0 +1,139 @@
+/* All that a worker has read about one module. */
+#include "daemon/symbols/elf/source.h"
+
+#include <inttypes.h>
+
+#include "daemon/symbols/dwarf/index.h"
+#include "daemon/symbols/elf/golang.h"
+#include "daemon/symbols/elf/places.h"
+#include "daemon/symbols/elf/symtab.h"
+
+struct source {
+	struct elf_file *file;
+	char *path, *build_id;
+	struct golang *golang;
+	struct symtab *symtab; /* Once needed. */
+
+	enum search debug_search, shared_search;
+	struct found_file debug, shared;
+	char *lacks;
+	struct debug_index *index;
+	struct error *damage;
+};
+
+struct source *source_new(struct elf_file *file, const char *path, const char *build_id)
+{
+	struct source *source = g_new(struct source, 1);
+	*source = (struct source){
+		.file = file,
+		.path = g_strdup(path),
+		.build_id = g_strdup(build_id),
+		.golang = file ? golang_new(file) : NULL,
+		.debug_search = file && elf_file_has_dwarf(file) ? SEARCH_ABSENT : SEARCH_PENDING,
+		.shared_search = SEARCH_PENDING,
+	};
+	return source;
+}
+
+void source_free(struct source *source)
+{
+	if (!source)
+		return;
+	debug_index_free(source->index);
+	symtab_free(source->symtab);
+	golang_free(source->golang);
+	found_file_clear(&source->debug);
+	found_file_clear(&source->shared);
+	elf_file_free(source->file);
+	error_free(source->damage);
+	g_free(source->lacks);
+	g_free(source->path);
+	g_free(source->build_id);
+	g_free(source);
+}
+
+static void open_dwarf(struct source *source, const struct debug_search *search)
+{
+	struct elf_file *file = source->debug.file ?: source->file;
+	if (!file || !elf_file_has_dwarf(file)) {
+		source->shared_search = SEARCH_ABSENT;
+		source->lacks = *source->build_id ? g_strdup(source->build_id) : NULL;
+		return;
+	}
+	source->shared_search = debug_files_find_shared(search, file, source->debug.path ?: source->path, &source->shared);
+	if (source->shared_search == SEARCH_PENDING)
+		return;
+	/* Without the shared file, inlined functions would have no names. */
+	source->lacks = source->shared.file ? NULL : debug_files_shared_id(file);
+	if (!source->lacks)
+		source->damage = debug_index_new(file, source->shared.file, &source->index);
+}
+
+struct error *source_prepare(struct source *source, const struct debug_search *search, uint64_t address)
+{
+	if (golang_covers(source->golang, address))
+		return NULL;
+	if (!source->index && search->offers->wanted->len)
+		return NULL;
+	if (source->debug_search == SEARCH_PENDING) {
+		source->debug_search = debug_files_find(search, source->file, source->build_id, &source->debug);
+		g_clear_pointer(&source->symtab, symtab_free);
+	}
+	if (source->debug_search != SEARCH_PENDING && source->shared_search == SEARCH_PENDING)
+		open_dwarf(source, search);
+	if (source->index)
+		debug_index_prepare(source->index, search, address);
+	return error_copy(source->damage);
+}
+
+static char *name_by_start(const struct source *source, uint64_t address)
+{
+	g_autofree char *module = g_path_get_basename(source->path);
+	return g_strdup_printf("%s+0x%" PRIx64, module, symtab_function_start(source->symtab, address));
+}
+
+static bool all_named(const GArray *places)
+{
+	for (size_t i = 0; i < places->len; i++)
+		if (!g_array_index(places, struct place, i).function)
+			return false;
+	return places->len;
+}
+
+enum name_level source_places(struct source *source, uint64_t address, GArray *places)
+{
+	if (golang_covers(source->golang, address)) {
+		golang_places(source->golang, address, places);
+		if (all_named(places))
+			return g_array_index(places, struct place, 0).file ? NAME_DEBUG : NAME_SYMBOL;
+		g_array_set_size(places, 0);
+	}
+	if (!source->symtab)
+		source->symtab = symtab_new(source->file, source->debug.file);
+	g_autofree char *symbol = symtab_name(source->symtab, address);
+	if (source->index)
+		debug_index_places(source->index, address, places);
+	if (places->len && symbol) {
+		/* The symbol is the public name, and stays the same with and without debug files. */
+		struct place *outermost = &g_array_index(places, struct place, places->len - 1);
+		g_free(outermost->function);
+		outermost->function = g_strdup(symbol);
+	}
+	if (all_named(places))
+		return NAME_DEBUG;
+	g_array_set_size(places, 0);
+	if (!symbol && !source->file)
+		return NAME_NONE;
+	places_add(places, symbol ? g_strdup(symbol) : name_by_start(source, address), NULL, 0);
+	return symbol ? NAME_SYMBOL : NAME_UNWIND;
+}
+
+bool source_has_separate_file(const struct source *source)
+{
+	return source->debug.file;
+}
+
+const char *source_lacks(const struct source *source)
+{
+	return source->lacks;
+}

@@ -1,0 +1,274 @@
+/* The functions of one module by address. */
+#include "daemon/symbols/elf/symtab.h"
+
+#include "daemon/symbols/elf/arch/arch.h"
+#include "daemon/symbols/elf/demangle.h"
+#include "daemon/symbols/elf/entries.h"
+#include "daemon/symbols/elf/spans.h"
+
+#define VDSO_PREFIX "__vdso_"
+
+struct symbol {
+	const char *name;
+	uint8_t info;
+	bool old_version; /* Kept only for programs linked long ago. */
+	bool neighbours_known; /* Its table lists local functions too. */
+};
+
+/* The values of all spans but entries index symbols. */
+struct symtab {
+	struct elf_file *module, *mini;
+	GArray *symbols;
+	GArray *sized;
+	GArray *unsized; /* Assembly that declares no size, each running to the end of its section. */
+	GArray *stubs;
+	GArray *entries;
+};
+
+static const struct symbol *symbol_at(const struct symtab *symtab, uint64_t index)
+{
+	return &g_array_index(symtab->symbols, struct symbol, index);
+}
+
+static uint64_t add_symbol(struct symtab *symtab, struct symbol symbol)
+{
+	g_array_append_val(symtab->symbols, symbol);
+	return symtab->symbols->len - 1;
+}
+
+/* Among aliases, the name that a programmer would have written: write, not __libc_write or __GI___write. */
+static int prefer_alias(uint64_t left, uint64_t right, void *context)
+{
+	const struct symbol *pair[] = {symbol_at(context, left), symbol_at(context, right)};
+	size_t faults[2][7];
+	for (size_t i = 0; i < 2; i++) {
+		const struct symbol *symbol = pair[i];
+		const size_t its[] = {
+			!g_str_has_prefix(symbol->name, VDSO_PREFIX), /* Its alias would pass for libc's function. */
+			ELF64_ST_TYPE(symbol->info) != STT_FUNC,
+			symbol->old_version,
+			ELF64_ST_BIND(symbol->info) == STB_LOCAL,
+			strspn(symbol->name, "_"),
+			strcspn(symbol->name, "@"),
+			ELF64_ST_BIND(symbol->info) == STB_WEAK,
+		};
+		memcpy(faults[i], its, sizeof(its));
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(faults[0]); i++)
+		if (faults[0][i] != faults[1][i])
+			return faults[0][i] < faults[1][i] ? -1 : 1;
+	return strcmp(pair[0]->name, pair[1]->name);
+}
+
+static struct reader read_linked(struct elf_file *file, const Elf64_Shdr *section)
+{
+	return section->sh_link < file->section_count ? elf_file_read(file, &file->sections[section->sh_link])
+						      : READER_NONE;
+}
+
+static const char *name_of(struct reader strings, const Elf64_Sym *symbol)
+{
+	struct reader text = reader_part(strings, symbol->st_name, SIZE_MAX);
+	return reader_string(&text);
+}
+
+static bool lists_local_functions(struct reader table)
+{
+	for (Elf64_Sym symbol; reader_copy(&table, &symbol, sizeof(symbol));)
+		if (symbol.st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC))
+			return true;
+	return false;
+}
+
+static void read_table(struct symtab *symtab, struct elf_file *file, const Elf64_Shdr *section)
+{
+	struct reader table = elf_file_read(file, section), strings = read_linked(file, section);
+	struct reader versions = section->sh_type == SHT_DYNSYM ? elf_file_read_named(file, ".gnu.version") : READER_NONE;
+	bool whole = section->sh_type == SHT_SYMTAB && lists_local_functions(table);
+	for (Elf64_Sym raw; reader_copy(&table, &raw, sizeof(raw));) {
+		uint16_t version;
+		reader_copy(&versions, &version, sizeof(version));
+		int type = ELF64_ST_TYPE(raw.st_info);
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || raw.st_shndx >= file->section_count)
+			continue;
+		const Elf64_Shdr *home = &file->sections[raw.st_shndx];
+		const char *name = name_of(strings, &raw), *at = strchr(name, '@');
+		if (!*name || !(home->sh_flags & SHF_EXECINSTR) || raw.st_value - home->sh_addr >= home->sh_size)
+			continue;
+		bool old = (version & 0x8000) || (at && at[1] != '@');
+		uint64_t index = add_symbol(symtab, (struct symbol){name, raw.st_info, old, whole});
+		if (raw.st_size)
+			spans_add(symtab->sized, raw.st_value, raw.st_value + raw.st_size, index);
+		else
+			spans_add(symtab->unsized, raw.st_value, home->sh_addr + home->sh_size, index);
+	}
+}
+
+static void read_tables(struct symtab *symtab, struct elf_file *file)
+{
+	for (size_t i = 0; file && i < file->section_count; i++)
+		if (file->sections[i].sh_type == SHT_SYMTAB || file->sections[i].sh_type == SHT_DYNSYM)
+			read_table(symtab, file, &file->sections[i]);
+}
+
+/* A slot filled by a resolver has no symbol: it is named after the resolver's. */
+static const char *resolver_name(const struct symtab *symtab, uint64_t address)
+{
+	const struct symbol *best = NULL;
+	for (size_t i = spans_rank(symtab->sized, address); i-- > 0;) {
+		const struct span *span = &g_array_index(symtab->sized, struct span, i);
+		if (span->start != address)
+			break;
+		const struct symbol *symbol = symbol_at(symtab, span->value);
+		if (!best && ELF64_ST_TYPE(symbol->info) == STT_GNU_IFUNC)
+			best = symbol;
+	}
+	return best ? best->name : "";
+}
+
+/* Maps the address of each slot that the loader fills to the name of what goes there. */
+static GHashTable *read_slots(const struct symtab *symtab)
+{
+	struct elf_file *file = symtab->module;
+	GHashTable *slots = g_hash_table_new(NULL, NULL);
+	const Elf64_Shdr *dynsym = elf_file_section(file, ".dynsym");
+	struct reader table = elf_file_read(file, dynsym), strings = dynsym ? read_linked(file, dynsym) : READER_NONE;
+	static const char *const sections[] = {".rela.dyn", ".rela.plt"};
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+		struct reader relocations = elf_file_read_named(file, sections[i]);
+		for (Elf64_Rela relocation; reader_copy(&relocations, &relocation, sizeof(relocation));) {
+			Elf64_Sym symbol;
+			struct reader at = reader_part(table, ELF64_R_SYM(relocation.r_info) * sizeof(symbol), SIZE_MAX);
+			reader_copy(&at, &symbol, sizeof(symbol));
+			const char *name = symbol.st_name ? name_of(strings, &symbol) : "";
+			if (ELF64_R_TYPE(relocation.r_info) == arch_resolver_relocation)
+				name = resolver_name(symtab, relocation.r_addend);
+			if (*name) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+				g_hash_table_insert(slots, GSIZE_TO_POINTER(relocation.r_offset), (void *)name);
+		}
+	}
+	return slots;
+}
+
+struct slot_search {
+	GHashTable *slots;
+	const char *name;
+};
+
+static bool look_up_slot(uint64_t slot, void *context)
+{
+	struct slot_search *search = context;
+	search->name = g_hash_table_lookup(search->slots, GSIZE_TO_POINTER(slot));
+	return search->name;
+}
+
+static void read_stubs(struct symtab *symtab)
+{
+	g_autoptr(GHashTable) slots = read_slots(symtab);
+	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+		const Elf64_Shdr *section = elf_file_section(symtab->module, sections[i]);
+		if (!section)
+			continue;
+		struct reader code = elf_file_read(symtab->module, section);
+		size_t size = arch_plt_entry_size(code, section->sh_entsize);
+		for (uint64_t address = section->sh_addr; code.left >= size; address += size) {
+			struct slot_search search = {slots, NULL};
+			arch_plt_slots(reader_over(reader_take(&code, size), size), address, look_up_slot, &search);
+			if (search.name)
+				spans_add(symtab->stubs, address, address + size,
+					  add_symbol(symtab, (struct symbol){.name = search.name}));
+		}
+	}
+}
+
+/* The vDSO's exported functions may only jump to their bodies, which have no symbol. */
+static void follow_vdso_jumps(struct symtab *symtab)
+{
+	g_autoptr(GArray) bodies = spans_new();
+	for (size_t i = 0; i < symtab->sized->len; i++) {
+		const struct span *span = &g_array_index(symtab->sized, struct span, i);
+		if (!g_str_has_prefix(symbol_at(symtab, span->value)->name, VDSO_PREFIX))
+			continue;
+		struct reader code = reader_part(elf_file_at(symtab->module, span->start), 0, span->end - span->start);
+		uint64_t target = arch_jump_target(code, span->start);
+		const struct span *body = spans_find(symtab->entries, target);
+		if (body && body->start == target && !spans_find(symtab->sized, target))
+			spans_add(bodies, body->start, body->end, span->value);
+	}
+	if (!bodies->len)
+		return;
+	g_array_append_vals(symtab->sized, bodies->data, bodies->len);
+	spans_sort(symtab->sized, prefer_alias, symtab);
+}
+
+struct symtab *symtab_new(struct elf_file *module, struct elf_file *debug)
+{
+	struct symtab *symtab = g_new(struct symtab, 1);
+	*symtab = (struct symtab){
+		.module = module,
+		.mini = module && !debug ? elf_file_open_mini(module) : NULL,
+		.symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol)),
+		.sized = spans_new(),
+		.unsized = spans_new(),
+		.stubs = spans_new(),
+		.entries = spans_new(),
+	};
+	read_tables(symtab, module);
+	read_tables(symtab, debug ?: symtab->mini);
+	spans_sort(symtab->sized, prefer_alias, symtab);
+	spans_sort(symtab->unsized, prefer_alias, symtab);
+	if (!module)
+		return symtab;
+	entries_read(module, symtab->entries);
+	spans_sort(symtab->entries, NULL, NULL);
+	read_stubs(symtab);
+	spans_sort(symtab->stubs, NULL, NULL);
+	follow_vdso_jumps(symtab);
+	return symtab;
+}
+
+void symtab_free(struct symtab *symtab)
+{
+	if (!symtab)
+		return;
+	elf_file_free(symtab->mini);
+	g_array_unref(symtab->symbols);
+	g_array_unref(symtab->sized);
+	g_array_unref(symtab->unsized);
+	g_array_unref(symtab->stubs);
+	g_array_unref(symtab->entries);
+	g_free(symtab);
+}
+
+/* A symbol without a size needs other evidence that it reaches as far as address. */
+static const struct span *find_unsized(const struct symtab *symtab, uint64_t address)
+{
+	const struct span *entry = spans_find(symtab->entries, address);
+	if (entry) {
+		const struct span *label = spans_find(symtab->unsized, entry->start);
+		return label && label->start == entry->start ? label : NULL;
+	}
+	const struct span *label = spans_find(symtab->unsized, address);
+	bool is_last = label && symbol_at(symtab, label->value)->neighbours_known &&
+		       spans_rank(symtab->sized, label->start) == spans_rank(symtab->sized, address) &&
+		       spans_rank(symtab->entries, label->start) == spans_rank(symtab->entries, address) &&
+		       !spans_find(symtab->sized, label->start);
+	return is_last ? label : NULL;
+}
+
+char *symtab_name(const struct symtab *symtab, uint64_t address)
+{
+	const struct span *stub = spans_find(symtab->stubs, address);
+	const struct span *span = stub ?: spans_find(symtab->sized, address) ?: find_unsized(symtab, address);
+	if (!span)
+		return NULL;
+	g_autofree char *name = demangle_symbol(symbol_at(symtab, span->value)->name);
+	return stub ? g_strconcat(name, "@plt", NULL) : TAKE(name);
+}
+
+uint64_t symtab_function_start(const struct symtab *symtab, uint64_t address)
+{
+	const struct span *entry = spans_find(symtab->entries, address);
+	return entry ? entry->start : address;
+}

@@ -1,0 +1,14 @@
+/* The functions of one module by address, from its symbol tables, its PLT and its unwind entries. */
+#pragma once
+
+#include "daemon/symbols/elf/file.h"
+
+struct symtab;
+/* Either file may be NULL. Both must outlast it. */
+struct symtab *symtab_new(struct elf_file *module, struct elf_file *debug);
+void symtab_free(struct symtab *symtab); /* Accepts NULL. */
+
+/* The demangled name of the function that covers address, never merely the nearest; or NULL. The caller frees it. */
+char *symtab_name(const struct symtab *symtab, uint64_t address);
+/* Where the unwind entry around address starts; without one, address itself. */
+uint64_t symtab_function_start(const struct symtab *symtab, uint64_t address);

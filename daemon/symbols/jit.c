@@ -1,0 +1,156 @@
+/* Names one process's generated code. */
+#include "daemon/symbols/jit.h"
+
+#include <fcntl.h>
+
+#include "common/clock.h"
+#include "daemon/symbols/files.h"
+#include "daemon/symbols/jit_log.h"
+
+#define FUNCTION_UNNAMED "[anonymous code]"
+#define LOOK_AGAIN_NS (250 * NS_PER_MS)
+#define STAT_START_TIME_FIELD 22
+#define CLOCK_SLACK_NS NS_PER_S
+#define CODE_BYTES 16 /* The longest instruction, and a little. */
+#define HOT_HITS 2
+#define MAX_COUNTED 65536
+
+struct jit {
+	int proc_fd;
+	pid_t ns_pid;
+	uid_t uid;
+	struct jit_log *map, *dump;
+	int64_t looked_ns; /* For the map. */
+	bool used; /* Most processes never run generated code, and their files are not looked for. */
+	GHashTable *hits; /* Counts by address. */
+};
+
+struct jit *jit_new(int proc_fd, pid_t ns_pid, uid_t uid)
+{
+	struct jit *jit = g_new(struct jit, 1);
+	*jit = (struct jit){
+		.proc_fd = fcntl(proc_fd, F_DUPFD_CLOEXEC, 3),
+		.ns_pid = ns_pid,
+		.uid = uid,
+		.hits = g_hash_table_new(NULL, NULL),
+	};
+	return jit;
+}
+
+void jit_free(struct jit *jit)
+{
+	if (!jit)
+		return;
+	fd_close(jit->proc_fd);
+	jit_log_free(jit->map);
+	jit_log_free(jit->dump);
+	g_hash_table_unref(jit->hits);
+	g_free(jit);
+}
+
+static bool is_followed(const struct jit_log *log, int fd)
+{
+	if (!log)
+		return false;
+	struct file_version old = files_version(jit_log_fd(log)), new = files_version(fd);
+	return old.device == new.device && old.inode == new.inode;
+}
+
+/* Takes fd. */
+static void follow(struct jit_log **log, enum jit_format format, int fd)
+{
+	if (is_followed(*log, fd)) {
+		close(fd);
+		return;
+	}
+	jit_log_free(*log);
+	*log = jit_log_new(format, fd);
+}
+
+void jit_add_dump(struct jit *jit, int fd)
+{
+	follow(&jit->dump, JIT_DUMP, fd);
+}
+
+/* As Unix time; INT64_MAX if it is gone. */
+static int64_t process_start_ns(int proc_fd)
+{
+	char text[1024] = "";
+	CLEANUP(fd_close) int fd = openat(proc_fd, "stat", O_RDONLY | O_CLOEXEC);
+	const char *field = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	for (int number = 2; field && number < STAT_START_TIME_FIELD; number++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return INT64_MAX;
+	int64_t since_boot_ns = g_ascii_strtoll(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+	return clock_unix_ns() - clock_read_ns(CLOCK_BOOTTIME) + since_boot_ns;
+}
+
+/* Anyone can make a file of that name, and an earlier process with the same pid may have left one. */
+static void look_for_map(struct jit *jit)
+{
+	jit->looked_ns = clock_monotonic_ns();
+	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", jit->ns_pid);
+	CLEANUP(fd_close) int root_fd = openat(jit->proc_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+	CLEANUP(fd_close) int fd = root_fd < 0 ? -1 : files_open(root_fd, path, &status);
+	if (fd < 0 || is_followed(jit->map, fd) || (status.st_uid != jit->uid && status.st_uid != 0))
+		return;
+	/* A link could lead to any of root's files. */
+	if (status.st_uid != jit->uid && !(status.st_mode & S_IROTH))
+		return;
+	if (files_version(fd).modified_ns >= process_start_ns(jit->proc_fd) - CLOCK_SLACK_NS)
+		follow(&jit->map, JIT_PERF_MAP, TAKE_FD(fd));
+}
+
+void jit_refresh(struct jit *jit)
+{
+	if (jit->used && clock_monotonic_ns() - jit->looked_ns >= LOOK_AGAIN_NS)
+		look_for_map(jit);
+	if (jit->map)
+		jit_log_read(jit->map);
+	if (jit->dump)
+		jit_log_read(jit->dump);
+}
+
+/* Again at each doubling, since a batch can be lost and old frames expire. */
+static bool count_hit(struct jit *jit, uint64_t remote_addr)
+{
+	if (g_hash_table_size(jit->hits) >= MAX_COUNTED)
+		g_hash_table_remove_all(jit->hits);
+	void *key = GSIZE_TO_POINTER(remote_addr);
+	size_t hits = GPOINTER_TO_SIZE(g_hash_table_lookup(jit->hits, key)) + 1;
+	g_hash_table_insert(jit->hits, key, GSIZE_TO_POINTER(hits));
+	return hits >= HOT_HITS && !(hits & (hits - 1));
+}
+
+static void keep_code(const struct jit *jit, struct batch *batch, uint32_t frame, uint64_t remote_addr)
+{
+	uint8_t bytes[CODE_BYTES];
+	CLEANUP(fd_close) int fd = openat(jit->proc_fd, "mem", O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : pread(fd, bytes, sizeof(bytes), remote_addr);
+	if (size > 0)
+		batch_code_bytes(batch, frame, bytes, size);
+}
+
+uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, int64_t time_ns, bool is_leaf)
+{
+	if (!jit->used) {
+		jit->used = true;
+		jit_refresh(jit);
+	}
+	struct jit_function function;
+	/* Unnamed callers share one frame: their addresses would make every stack a new one, and tell nothing. */
+	if (!jit_log_find(jit->dump, remote_addr, time_ns, &function) &&
+	    !jit_log_find(jit->map, remote_addr, time_ns, &function))
+		function = (struct jit_function){FUNCTION_UNNAMED, is_leaf ? 0 : remote_addr, true};
+	uint32_t frame = batch_named_frame(batch, &(struct batch_named_frame){
+							  .address = remote_addr - function.start,
+							  .origin = ORIGIN_JIT,
+							  .places = &(struct source_place){.function = function.name},
+							  .place_count = 1,
+						  });
+	if (is_leaf && function.is_current && count_hit(jit, remote_addr))
+		keep_code(jit, batch, frame, remote_addr);
+	return frame;
+}

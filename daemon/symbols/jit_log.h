@@ -1,0 +1,19 @@
+/* Follows a file in which a runtime lists the code that it generates. Its bytes are the target's, and untrusted. */
+#pragma once
+
+#include "daemon/symbols/jit_ranges.h"
+
+enum jit_format {
+	JIT_PERF_MAP, /* Lines of "START SIZE NAME", with no times. */
+	JIT_DUMP,
+};
+
+struct jit_log;
+struct jit_log *jit_log_new(enum jit_format format, int fd); /* Takes fd. */
+void jit_log_free(struct jit_log *log); /* Accepts NULL. */
+int jit_log_fd(const struct jit_log *log);
+
+/* Reads a bounded amount of what the file has gained. */
+void jit_log_read(struct jit_log *log);
+/* As jit_ranges_find(). It also fails for a time that the part not yet read may have something to say about. */
+bool jit_log_find(const struct jit_log *log, uint64_t address, int64_t time_ns, struct jit_function *found);

@@ -1,0 +1,227 @@
+/* Knows every module in use, and has the frames that storage reports as new named. */
+#include "daemon/symbols/symbols.h"
+
+#include <xxhash.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/symbols/lane.h"
+#include "daemon/symbols/module_private.h"
+#include "daemon/symbols/vdso.h"
+
+/* An open file keeps its space and its mount in use, so one that nothing refers to is soon closed. */
+#define LINGER_NS (2 * NS_PER_S)
+#define SWEEP_US (3 * G_USEC_PER_SEC)
+/* How long after they were asked for anyone still waits for names, and for lines. */
+#define NAMES_PATIENCE_NS (30 * NS_PER_S)
+#define LINES_PATIENCE_NS (10 * NS_PER_S)
+#define SETTLE_CHECK_US (250 * 1000)
+
+struct waiter {
+	int64_t since_ns;
+	void (*done)(void *context);
+	void *context;
+};
+
+struct symbols {
+	struct storage *storage;
+	void (*described)(void *context);
+	void *context;
+	struct lane *names, *lines;
+	GHashTable *modules; /* By file_version. */
+	struct module *vdso;
+	GQueue waiters;
+	sd_event_source *settle, *sweep;
+	struct sweep *sweeping;
+};
+
+/* A commit that storage owes an answer to, which may come after symbols_free(). */
+struct sweep {
+	struct symbols *symbols;
+	int64_t released_before_ns;
+};
+
+struct description {
+	struct symbols *symbols;
+	struct module *module;
+};
+
+static void arm(sd_event_source *timer, uint64_t delay_us)
+{
+	sd_event_source_set_time(timer, g_get_monotonic_time() + delay_us);
+	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static int on_settle(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
+{
+	struct symbols *symbols = context;
+	struct waiter *first = g_queue_peek_head(&symbols->waiters);
+	if (!first)
+		return 0;
+	int64_t now_ns = clock_monotonic_ns();
+	if (lane_has_work(symbols->names, now_ns - NAMES_PATIENCE_NS, first->since_ns) ||
+	    lane_has_work(symbols->lines, now_ns - LINES_PATIENCE_NS, first->since_ns)) {
+		arm(symbols->settle, SETTLE_CHECK_US);
+		return 0;
+	}
+	g_autofree struct waiter *waiter = g_queue_pop_head(&symbols->waiters);
+	arm(symbols->settle, 0);
+	waiter->done(waiter->context);
+	return 0;
+}
+
+static void on_progress(void *context)
+{
+	struct symbols *symbols = context;
+	if (symbols->waiters.length)
+		arm(symbols->settle, 0);
+}
+
+void symbols_settle(struct symbols *symbols, void (*done)(void *context), void *context)
+{
+	struct waiter waiter = {clock_monotonic_ns(), done, context};
+	g_queue_push_tail(&symbols->waiters, g_memdup2(&waiter, sizeof(waiter)));
+	arm(symbols->settle, 0);
+}
+
+/* Copies of one build have one identity, but some may have been stripped or written over. */
+static struct module *best_module(const struct symbols *symbols, const char *identity)
+{
+	struct module *best = NULL, *module;
+	int best_merit = -1;
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, symbols->modules);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&module)) {
+		if (g_strcmp0(module->info.stored.identity, identity) != 0)
+			continue;
+		int merit = 4 * !module_is_overwritten(module) + 2 * !module->failed[LANE_SYMBOLS] + module->unstripped;
+		if (merit > best_merit || (merit == best_merit && module->serial > best->serial)) {
+			best = module;
+			best_merit = merit;
+		}
+	}
+	return best;
+}
+
+static void on_unnamed(void *context, const char *identity, const uint64_t *addresses, size_t count)
+{
+	struct symbols *symbols = context;
+	struct module *module = best_module(symbols, identity);
+	if (!module)
+		return;
+	lane_add(symbols->names, module, addresses, count);
+	lane_add(symbols->lines, module, addresses, count);
+}
+
+static gboolean is_released(UNUSED void *key, void *value, void *before_ns)
+{
+	const struct module *module = value;
+	return !module->references && module->released_ns < *(const int64_t *)before_ns;
+}
+
+/* The frames that were in a batch have been reported, and their tasks hold the modules that they need. */
+static void on_swept(void *context, const struct error *err)
+{
+	g_autofree struct sweep *sweep = context;
+	struct symbols *symbols = sweep->symbols;
+	if (!symbols)
+		return;
+	symbols->sweeping = NULL;
+	if (!err)
+		g_hash_table_foreach_remove(symbols->modules, is_released, &sweep->released_before_ns);
+}
+
+static int on_sweep(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
+{
+	struct symbols *symbols = context;
+	struct sweep sweep = {symbols, clock_monotonic_ns() - LINGER_NS};
+	if (g_hash_table_size(symbols->modules) > (symbols->vdso ? 1 : 0))
+		arm(symbols->sweep, SWEEP_US);
+	if (!symbols->sweeping && g_hash_table_find(symbols->modules, is_released, &sweep.released_before_ns)) {
+		symbols->sweeping = g_memdup2(&sweep, sizeof(sweep));
+		storage_commit(symbols->storage, on_swept, symbols->sweeping);
+	}
+	return 0;
+}
+
+static guint hash_version(const void *version)
+{
+	return XXH3_64bits(version, sizeof(struct file_version));
+}
+
+static gboolean equal_versions(const void *a, const void *b)
+{
+	return files_same_version(a, b);
+}
+
+struct symbols *symbols_new(sd_event *event, struct storage *storage, void (*described)(void *context), void *context)
+{
+	struct symbols *symbols = g_new0(struct symbols, 1);
+	symbols->storage = storage;
+	symbols->described = described;
+	symbols->context = context;
+	symbols->names = lane_new(event, storage, LANE_SYMBOLS, on_progress, symbols);
+	symbols->lines = lane_new(event, storage, LANE_DEBUG, on_progress, symbols);
+	symbols->modules = g_hash_table_new_full(hash_version, equal_versions, NULL, (GDestroyNotify)module_free);
+	if (sd_event_add_time(event, &symbols->settle, CLOCK_MONOTONIC, 0, 1, on_settle, symbols) < 0 ||
+	    sd_event_add_time(event, &symbols->sweep, CLOCK_MONOTONIC, 0, 0, on_sweep, symbols) < 0)
+		g_error("no memory for an event source");
+	storage_on_unnamed(storage, on_unnamed, symbols);
+	return symbols;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	storage_on_unnamed(symbols->storage, NULL, NULL);
+	if (symbols->sweeping)
+		symbols->sweeping->symbols = NULL;
+	lane_free(symbols->names);
+	lane_free(symbols->lines);
+	g_queue_clear_full(&symbols->waiters, g_free);
+	sd_event_source_disable_unref(symbols->settle);
+	sd_event_source_disable_unref(symbols->sweep);
+	g_hash_table_unref(symbols->modules);
+	g_free(symbols);
+}
+
+static void on_described(void *context, const struct error *err, GBytes *reply)
+{
+	g_autofree struct description *description = context;
+	struct module *module = description->module;
+	module_describe(module, reply);
+	module_unref(module);
+	if (err && error_kind(err) == ERROR_GONE)
+		return;
+	/* Runtimes map generated code from files that are not ELF. */
+	if (err)
+		log_about(error_kind(err) == ERROR_INVALID ? LOG_DEBUG : LOG_WARNING, 0, "no names for %s: %s",
+			  module->path, error_message(err));
+	description->symbols->described(description->symbols->context);
+}
+
+struct module *symbols_open_module(struct symbols *symbols, int fd, const char *path, int root_fd)
+{
+	struct file_version version = files_version(fd);
+	struct module *module = g_hash_table_lookup(symbols->modules, &version);
+	if (module) {
+		fd_close(fd);
+		return module_ref(module);
+	}
+	module = module_new(fd, path, root_fd, &version);
+	g_hash_table_insert(symbols->modules, &module->version, module);
+	if (sd_event_source_get_enabled(symbols->sweep, NULL) == 0)
+		arm(symbols->sweep, SWEEP_US);
+	struct description description = {symbols, module_ref(module)};
+	worker_ask(lane_worker(symbols->names), WORKER_DESCRIBE_MODULE, NULL, &fd, 1, on_described,
+		   g_memdup2(&description, sizeof(description)));
+	return module;
+}
+
+struct module *symbols_open_vdso(struct symbols *symbols)
+{
+	if (!symbols->vdso)
+		symbols->vdso = symbols_open_module(symbols, vdso_open(), VDSO_PATH, -1);
+	return module_ref(symbols->vdso);
+}
