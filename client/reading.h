@@ -27,3 +27,8 @@ MUST_USE struct error *reading_open(struct reading *reading);
 void reading_refresh(struct reading *reading);
 /* source_resolve(), then source_load(). */
 MUST_USE struct error *reading_load(struct reading *reading, unsigned parts, struct profile **ret);
+
+#define READING_LIMIT_OPTION(target) \
+	OPTION_TEXT("limit", target, "N", "At most so many rows; 0 for all (30 in a table, else all)")
+/* Reads that option's value, which may be NULL. 0 is no limit. */
+MUST_USE struct error *reading_limit(const char *text, const struct table_style *style, size_t *ret);

@@ -12,12 +12,14 @@ struct source_backend {
 	/*
 	 * Adds the parts for profile->recordings, and calls profile_cover(). It applies range, kind, thread, labels
 	 * and stall. It is asked for PROFILE_TOTALS and PROFILE_POINTS only if they are in shortcuts and no stack
-	 * needs looking at; then it sets count and weight. Otherwise they are worked out from rows.
+	 * needs looking at; then it sets incomplete_count too. Otherwise they are worked out from rows.
 	 */
 	struct error *(*load)(struct source *source, const struct selector *selector, unsigned parts,
 			      struct profile *profile);
 	unsigned shortcuts;
 	struct error *(*sql)(struct source *source, const char *query, int64_t limit_ns, const struct sql_sink *sink);
+	/* Optional: the id of the newest recording that has no parent, or 0. */
+	struct error *(*latest)(struct source *source, int64_t *ret);
 	void (*close)(struct source *source);
 };
 

@@ -15,6 +15,7 @@ struct profile_recording {
 	uint32_t hz;
 	int64_t started_ns;
 	int64_t ended_ns; /* 0 while it runs. */
+	int64_t seen_ns; /* When it was last heard from, or 0 if that is not known. */
 	int64_t samples, dropped, incomplete;
 	int64_t heap_bytes, heap_dropped;
 	bool frees_missed;
@@ -30,6 +31,7 @@ struct profile_module {
 struct profile_function {
 	const char *name;
 	const char *module; /* May be NULL. */
+	bool allocator; /* Or a wrapper of one. A backend sets it after adding the function. */
 };
 
 /* One function at one address. Inlining makes several frames of an address. */
@@ -39,11 +41,14 @@ struct profile_frame {
 	uint64_t address; /* 0 if it was not kept, or not asked for. */
 	const char *file; /* May be NULL. */
 	uint32_t line;
-	bool inlined; /* Into the frame that calls it. */
 	enum frame_origin origin;
+	bool inlined; /* Into the frame that calls it. */
 };
 
-/* Stacks form a tree: each is its caller's stack plus a leaf. A parent's number is below its children's. */
+/*
+ * Stacks form a tree: each is its caller's stack plus a leaf. A parent's number is below its children's.
+ * Two stacks may hold the same frames, and some belong to no row.
+ */
 struct profile_stack {
 	uint32_t parent; /* 0 at a root. */
 	uint32_t frame;
@@ -77,6 +82,13 @@ struct profile_snapshot {
 	int64_t time_ns;
 };
 
+/* A stretch in which samples were taken but could not be stored. */
+struct profile_gap {
+	uint32_t recording; /* An index into recordings. */
+	int64_t from_ns, to_ns, samples;
+	const char *reason;
+};
+
 struct profile_stall {
 	int64_t id;
 	uint32_t recording; /* An index into recordings. */
@@ -104,6 +116,7 @@ struct profile {
 	GArray *recordings, *modules, *functions, *frames, *stacks, *rows;
 	GArray *markers, *snapshots, *points; /* By time. */
 	GArray *stalls, *totals;
+	GArray *gaps; /* Those in the range come with every part. */
 
 	int64_t from_ns, to_ns; /* The range really covered: whole buckets, cut to the recordings. 0 if empty. */
 	int64_t count, weight; /* Of all rows, points or totals. */
@@ -126,6 +139,9 @@ static inline const char *profile_frame_name(const struct profile *profile, uint
 	return PROFILE_AT(profile, function, PROFILE_AT(profile, frame, frame)->function)->name;
 }
 
+/* When the recording ended; for one that has not, now, unless its daemon has fallen silent. */
+int64_t profile_recording_end(const struct profile_recording *recording);
+
 /* Fills frames, a GArray of uint32_t, with the stack's frames, leaf first. */
 void profile_stack_frames(const struct profile *profile, uint32_t stack, GArray *frames);
 /* The value of one label in a row's labels, or NULL. */
@@ -138,6 +154,7 @@ uint32_t profile_add_function(struct profile *profile, const char *name, const c
 uint32_t profile_add_frame(struct profile *profile, const struct profile_frame *frame);
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
 /* These only append. The row's text must be interned already. */
+uint32_t profile_append_stack(struct profile *profile, uint32_t parent, uint32_t frame);
 uint32_t profile_add_recording(struct profile *profile, const struct profile_recording *recording);
 void profile_add_row(struct profile *profile, const struct profile_row *row);
 /* Widens from_ns and to_ns to take in a bucket of that recording. */

@@ -1,0 +1,11 @@
+/* The call tree of a profile's rows, by function. */
+#pragma once
+
+#include "client/table.h"
+#include "db/read/source.h"
+
+/*
+ * Depth first, the heaviest branch first, leaving out branches under min_percent of the whole. Stacks that stop short
+ * of the root hang under [incomplete].
+ */
+struct table *tree_table(const struct profile *profile, const struct selector *selector, double min_percent);

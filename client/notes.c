@@ -1,0 +1,252 @@
+/* Says what a profile covers, and what is missing from it. */
+#include "client/notes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "common/when.h"
+#include "db/read/sums.h"
+
+#define MODULES_NAMED 3
+#define GAPS_NAMED 3
+
+void notes_add(GPtrArray *lines, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	g_autofree char *line = g_strdup_vprintf(format, args);
+	va_end(args);
+	g_ptr_array_add(lines, text_printable(line));
+}
+
+void notes_add_left_out(GPtrArray *lines, const struct table *table, size_t left_out)
+{
+	size_t shown = table_row_count(table);
+	if (left_out)
+		notes_add(lines, "%zu of %zu rows; --limit 0 shows all", shown, shown + left_out);
+}
+
+static void append_term(GString *text, const char *name, const char *value)
+{
+	if (value)
+		g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", name, value);
+}
+
+char *notes_selection(const struct profile *profile, const struct selector *selector)
+{
+	GString *text = g_string_new(NULL);
+	unsigned count = profile->recordings->len;
+	const struct profile_recording *root = count == 1 ? PROFILE_AT(profile, recording, 0) : NULL;
+	for (size_t i = 0; i < count; i++)
+		if (PROFILE_AT(profile, recording, i)->id == selector->recording)
+			root = PROFILE_AT(profile, recording, i);
+	if (root) {
+		g_string_append_printf(text, "%s %" PRId64 " (%s",
+				       selector->latest ? "the latest recording," : "recording", root->id,
+				       root->service ?: "no service");
+		if (root->pid)
+			g_string_append_printf(text, ", pid %d", root->pid);
+		g_string_append_c(text, ')');
+		if (count > 1)
+			g_string_append_printf(text, ", and its %u %s", count - 1, count > 2 ? "children" : "child");
+	} else {
+		g_string_append_printf(text, "%u recordings", count);
+		append_term(text, "service", selector->service);
+	}
+	append_term(text, "revision", selector->revision);
+	append_term(text, "host", selector->host);
+	append_term(text, "thread", selector->thread);
+	for (size_t i = 0; selector->labels && i < selector->labels->len; i++)
+		append_term(text, "label", selector->labels->pdata[i]);
+	return g_string_free(text, FALSE);
+}
+
+static char *describe_amount(const struct profile *profile, const struct selector *selector)
+{
+	static const char *const times[] = {[SELECT_DEFAULT] = "CPU time",
+					    [SELECT_CPU] = "CPU time",
+					    [SELECT_USER] = "user CPU time",
+					    [SELECT_WAIT] = "waiting",
+					    [SELECT_WALL] = "wall time"};
+	if (selector->kind == SELECT_LIVE)
+		return g_strdup_printf("%s live in %" PRId64 " objects", units_size(profile->weight).text,
+				       profile->count);
+	if (selector->kind == SELECT_ALLOC)
+		return g_strdup_printf("%s in %" PRId64 " allocations", units_size(profile->weight).text,
+				       profile->count);
+	return g_strdup_printf("%s of %s in %" PRId64 " samples", units_duration(profile->weight).text,
+			       times[selector->kind], profile->count);
+}
+
+GPtrArray *notes_heading(const struct profile *profile, const struct selector *selector)
+{
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *selection = notes_selection(profile, selector), *amount = describe_amount(profile, selector);
+	notes_add(lines, "Showing %s", selection);
+	if (!profile->to_ns)
+		return lines;
+	if (profile->from_ns == profile->to_ns)
+		notes_add(lines, "At %s: %s", when_local(profile->to_ns).text, amount);
+	else
+		notes_add(lines, "From %s (%s): %s", when_range(profile->from_ns, profile->to_ns).text,
+			  units_duration(profile->to_ns - profile->from_ns).text, amount);
+	if (profile->unfiltered_weight > profile->weight)
+		notes_add(lines, "That is the %.1f%% that passed the filters",
+			  100.0 * profile->weight / profile->unfiltered_weight);
+	if (profile->idle_threads)
+		notes_add(lines, "Idle threads hidden: %u", profile->idle_threads);
+	return lines;
+}
+
+static void warn_of_nothing(GPtrArray *lines, const struct profile *profile, const struct selector *selector)
+{
+	bool heap = false, wall = false, user = false;
+	for (size_t i = 0; i < profile->recordings->len; i++) {
+		const struct profile_recording *recording = PROFILE_AT(profile, recording, i);
+		heap |= recording->heap_bytes != 0;
+		wall |= !g_strcmp0(recording->clock, "wall");
+		user |= !g_strcmp0(recording->clock, "user");
+	}
+	const char *kind = select_kind_name(selector->kind);
+	if (!profile->to_ns && selector_counts_bytes(selector) && !heap)
+		notes_add(lines, "no %s samples: these were recorded without --heap", kind);
+	else if (!profile->to_ns && selector->kind == SELECT_USER && !user)
+		notes_add(lines, "no user samples: these were recorded without --clock user");
+	else if (!profile->to_ns && selector->kind == SELECT_WAIT && !wall)
+		notes_add(lines, "no wait samples: these were recorded without --clock wall");
+	else if (!profile->to_ns)
+		notes_add(lines, "no %s samples match", kind);
+	else if (selector->kind == SELECT_WALL && !wall && !selector->stall)
+		notes_add(lines, "this is CPU time only: waits are recorded with --clock wall");
+	if (user && selector_takes_kind(selector, SAMPLE_CPU) && !selector->stall)
+		notes_add(lines, "recordings made with --clock user are left out; --kind user shows them");
+}
+
+static void warn_of_losses(GPtrArray *lines, const struct profile *profile, const struct selector *selector)
+{
+	double samples = 0, dropped = 0, heap_dropped = 0;
+	bool frees_missed = false;
+	for (size_t i = 0; i < profile->recordings->len; i++) {
+		const struct profile_recording *recording = PROFILE_AT(profile, recording, i);
+		samples += recording->samples;
+		dropped += recording->dropped;
+		heap_dropped += recording->heap_dropped;
+		frees_missed |= recording->frees_missed;
+	}
+	const char *scope = selector->since_ns || selector->until_ns ? ", not necessarily in this range" : "";
+	if (dropped && !selector_counts_bytes(selector))
+		notes_add(lines, "%.0f samples (%.2g%%) were dropped while recording%s", dropped,
+			  100 * dropped / (samples + dropped), scope);
+	if (heap_dropped && selector_counts_bytes(selector))
+		notes_add(lines, "%.0f heap records were lost while recording%s, so these figures are not exact",
+			  heap_dropped, scope);
+	if (frees_missed && selector->kind == SELECT_LIVE)
+		notes_add(lines, "some frees may have been missed, so live memory may be overstated");
+	for (size_t i = 0; i < MIN(profile->gaps->len, GAPS_NAMED); i++) {
+		const struct profile_gap *gap = PROFILE_AT(profile, gap, i);
+		notes_add(lines, "%" PRId64 " samples from %s could not be stored: %s", gap->samples,
+			  when_range(gap->from_ns, gap->to_ns).text, gap->reason);
+	}
+	if (profile->gaps->len > GAPS_NAMED)
+		notes_add(lines, "there are %u more such gaps; 'profctl timeline' shows them",
+			  profile->gaps->len - GAPS_NAMED);
+	if (profile->incomplete_count && profile->count)
+		notes_add(lines,
+			  "%" PRId64 " of %" PRId64 " stacks (%.3g%%) are incomplete: their outer callers are missing",
+			  profile->incomplete_count, profile->count,
+			  100.0 * profile->incomplete_count / profile->count);
+}
+
+/* Self weight by module, for those that debug files could improve; -1 for the others. */
+static double *weigh_modules(const struct profile *profile)
+{
+	double *weights = g_new0(double, profile->modules->len);
+	g_autofree uint32_t *module_of = g_new0(uint32_t, profile->functions->len);
+	for (size_t i = 1; i < profile->frames->len; i++) {
+		const struct profile_frame *frame = PROFILE_AT(profile, frame, i);
+		if (frame->origin == ORIGIN_APP || frame->origin == ORIGIN_LIBRARY)
+			module_of[frame->function] = frame->module;
+		else
+			weights[frame->module] = -1;
+	}
+	for (size_t i = 0; i < profile->totals->len; i++)
+		weights[module_of[PROFILE_AT(profile, total, i)->function]] +=
+			PROFILE_AT(profile, total, i)->self_weight;
+	for (size_t i = 0; i < profile->rows->len; i++) {
+		const struct profile_row *row = PROFILE_AT(profile, row, i);
+		uint32_t function = PROFILE_AT(profile, frame, PROFILE_AT(profile, stack, row->stack)->frame)->function;
+		weights[module_of[function]] += row->weight;
+	}
+	for (size_t i = 0; i < profile->modules->len; i++)
+		if (!PROFILE_AT(profile, module, i)->lacks_debug || !PROFILE_AT(profile, module, i)->build_id)
+			weights[i] = -1;
+	return weights;
+}
+
+static void warn_of_debug_files(GPtrArray *lines, const struct profile *profile)
+{
+	g_autofree double *weights = weigh_modules(profile);
+	unsigned lacking = 0;
+	for (size_t i = 0; i < profile->modules->len; i++)
+		lacking += weights[i] >= 0;
+	for (unsigned named = 0; named < MIN(lacking, MODULES_NAMED); named++) {
+		size_t heaviest = 0;
+		for (size_t i = 1; i < profile->modules->len; i++)
+			heaviest = weights[i] > weights[heaviest] ? i : heaviest;
+		weights[heaviest] = -1;
+		const struct profile_module *module = PROFILE_AT(profile, module, heaviest);
+		notes_add(lines, "no debug file for %s, build id %s", module->name, module->build_id);
+	}
+	if (lacking > MODULES_NAMED)
+		notes_add(lines, "nor for %u more, which 'profctl report --by module' lists", lacking - MODULES_NAMED);
+	if (lacking)
+		notes_add(lines, "for lines and more names, install debug files and run 'profctl symbolize'");
+}
+
+GPtrArray *notes_warnings(const struct profile *profile, const struct selector *selector)
+{
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+	warn_of_nothing(lines, profile, selector);
+	warn_of_losses(lines, profile, selector);
+	warn_of_debug_files(lines, profile);
+	return lines;
+}
+
+GPtrArray *notes_about(const struct profile *profile, const struct selector *selector)
+{
+	GPtrArray *lines = notes_heading(profile, selector);
+	g_ptr_array_extend_and_steal(lines, notes_warnings(profile, selector));
+	return lines;
+}
+
+static void log_lines(GPtrArray *lines)
+{
+	for (size_t i = 0; i < lines->len; i++)
+		log_info("%s", (const char *)lines->pdata[i]);
+	g_ptr_array_unref(lines);
+}
+
+void notes_print(const struct profile *profile, const struct selector *selector)
+{
+	log_lines(notes_about(profile, selector));
+}
+
+void notes_print_answer(GPtrArray *heading, struct table *table, GPtrArray *warnings, const struct table_style *style)
+{
+	bool plain = style->format == TABLE_PLAIN;
+	if (plain) {
+		for (size_t i = 0; i < heading->len; i++)
+			puts(heading->pdata[i]);
+		if (heading->len && table_row_count(table))
+			putchar('\n');
+		g_ptr_array_set_size(heading, 0);
+	}
+	log_lines(heading);
+	if (!plain || table_row_count(table))
+		table_print(table, style, stdout);
+	table_free(table);
+	fflush(stdout);
+	log_lines(warnings);
+}

@@ -1,0 +1,117 @@
+/* profctl report: where the time or memory went. */
+#include "client/report.h"
+
+#include "client/analysis/breakdown.h"
+#include "client/analysis/tree.h"
+#include "client/notes.h"
+#include "client/reading.h"
+
+#define SHORT_ROWS 15
+#define PLAIN_TREE_PERCENT 0.5
+
+static struct error *parse_percent(const char *text, double *percent)
+{
+	if (!text)
+		return NULL;
+	char *end;
+	*percent = g_ascii_strtod(text, &end);
+	if (end == text || end[*end == '%'] || !(*percent >= 0 && *percent <= 100))
+		return error_new(ERROR_USAGE, "--min-percent: '%s' is not a number from 0 to 100", text);
+	return NULL;
+}
+
+static struct error *run_report(struct invocation *call)
+{
+	static const char *const orders[] = {"self", "total", NULL};
+	g_autofree char *by = NULL, *sort = NULL, *limit = NULL, *min_percent = NULL;
+	gboolean tree = FALSE;
+	const GOptionEntry options[] = {
+		OPTION_TEXT("by", &by, "WHAT",
+			    "function, line, module, origin, site, thread, state, label:KEY, service, revision, pid or "
+			    "host"),
+		OPTION_TEXT("sort", &sort, "self|total", "What to sort by (self)"),
+		READING_LIMIT_OPTION(&limit),
+		OPTION_FLAG("tree", &tree, "Show the call tree"),
+		OPTION_TEXT("min-percent", &min_percent, "N",
+			    "Leave out smaller branches of the tree (0.5 in a table, else 0)"),
+		OPTION_END,
+	};
+	verb_add_options(call, options);
+	CLEANUP(reading_free) struct reading *reading = reading_new(call);
+	struct table_style style;
+	TRY(verb_parse_table(call, NULL, &style));
+	if (tree && (by || sort || limit))
+		return error_new(ERROR_USAGE, "--tree cannot go with --by, --sort or --limit");
+	if (!tree && min_percent)
+		return error_new(ERROR_USAGE, "--min-percent needs --tree");
+	struct breakdown breakdown = {0};
+	int order = 0;
+	double percent = style.format == TABLE_PLAIN ? PLAIN_TREE_PERCENT : 0;
+	TRY(breakdown_parse(by ?: "function", &breakdown));
+	TRY(verb_choice("--sort", sort, orders, &order));
+	TRY(reading_limit(limit, &style, &breakdown.limit));
+	TRY(parse_percent(min_percent, &percent));
+	breakdown.by_total = order;
+
+	TRY(reading_open(reading));
+	const struct selector *selector = reading->selector;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(reading_load(reading, tree ? PROFILE_ROWS : breakdown_parts(&breakdown), &profile));
+	size_t left_out = 0;
+	struct table *table = tree ? tree_table(profile, selector, percent)
+				   : breakdown_table(profile, selector, &breakdown, &left_out);
+	GPtrArray *heading = notes_heading(profile, selector);
+	notes_add_left_out(heading, table, left_out);
+	notes_print_answer(heading, table, notes_warnings(profile, selector), &style);
+	return NULL;
+}
+
+const struct verb verb_report = {
+	.name = "report",
+	.summary = "show where the time or memory went",
+	.details = "Self is what a function used itself; total adds what it called.\n"
+		   "With nothing to pick recordings or times, it shows the latest recording and its children.",
+	.example = "profctl report\n"
+		   "profctl report --service api --at 03:12 --window 5m --tree\n"
+		   "profctl report --kind alloc --by site",
+	.run = run_report,
+};
+
+static void print_lines(GPtrArray *lines, FILE *out)
+{
+	for (size_t i = 0; i < lines->len; i++)
+		fprintf(out, "%s\n", (const char *)lines->pdata[i]);
+	g_ptr_array_unref(lines);
+}
+
+static struct error *print_top(struct source *source, const struct selector *selector, enum breakdown_by by, FILE *out)
+{
+	struct breakdown breakdown = {.by = by, .limit = SHORT_ROWS};
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(source_load(source, selector, breakdown_parts(&breakdown), &profile));
+	CLEANUP(table_free) struct table *table = breakdown_table(profile, selector, &breakdown, NULL);
+	print_lines(notes_heading(profile, selector), out);
+	if (table_row_count(table)) {
+		fputc('\n', out);
+		table_print(table, &(struct table_style){0}, out);
+		fputc('\n', out);
+	}
+	print_lines(notes_warnings(profile, selector), out);
+	return NULL;
+}
+
+struct error *report_print_short(const char *db_path, int64_t recording_id, FILE *out)
+{
+	CLEANUP(source_close) struct source *source = NULL;
+	TRY(source_open_file(db_path, &source));
+	struct selector selector = {.recording = recording_id};
+	TRY(source_resolve(source, &selector));
+	TRY(print_top(source, &selector, BY_FUNCTION, out));
+	CLEANUP(profile_free) struct profile *family = NULL;
+	TRY(source_load(source, &selector, 0, &family));
+	if (!family->recordings->len || !PROFILE_AT(family, recording, 0)->heap_bytes)
+		return NULL;
+	selector.kind = SELECT_ALLOC;
+	fputc('\n', out);
+	return print_top(source, &selector, BY_SITE, out);
+}

@@ -1,0 +1,132 @@
+/* A database file as a source. */
+#include "db/read/file.h"
+
+#include "db/read/sums.h"
+#include "db/tally.h"
+
+struct file_source {
+	struct source source;
+	struct db *db;
+};
+
+static struct db *db_of(struct source *source)
+{
+	return ((struct file_source *)source)->db;
+}
+
+static double since_of(const struct selector *selector)
+{
+	return (double)(selector->since_ns / NS_PER_US) / 1e6;
+}
+
+static double until_of(const struct selector *selector)
+{
+	return selector->until_ns ? (double)(selector->until_ns / NS_PER_US) / 1e6 : 1e10;
+}
+
+static void add_recording(struct profile *profile, sqlite3_stmt *row)
+{
+	struct profile_recording recording = {
+		.id = sqlite3_column_int64(row, 0),
+		.parent_id = sqlite3_column_int64(row, 1),
+		.host = db_text(row, 2),
+		.service = db_text(row, 3),
+		.revision = db_text(row, 4),
+		.comm = db_text(row, 5),
+		.exe = db_text(row, 6),
+		.build_id = db_text(row, 7),
+		.cmdline = db_text(row, 8),
+		.unit = db_text(row, 9),
+		.container = db_text(row, 10),
+		.clock = db_text(row, 11),
+		.end_reason = db_text(row, 12),
+		.pid = sqlite3_column_int(row, 13),
+		.hz = sqlite3_column_int(row, 14),
+		.started_ns = file_time_ns(row, 15),
+		.ended_ns = file_time_ns(row, 16),
+		.seen_ns = file_time_ns(row, 17),
+		.samples = sqlite3_column_int64(row, 18),
+		.dropped = sqlite3_column_int64(row, 19),
+		.incomplete = sqlite3_column_int64(row, 20),
+		.heap_bytes = sqlite3_column_int64(row, 21),
+		.heap_dropped = sqlite3_column_int64(row, 22),
+		.frees_missed = sqlite3_column_int(row, 23),
+	};
+	profile_add_recording(profile, &recording);
+}
+
+static struct error *load_recordings(struct source *source, const struct selector *selector, struct profile *profile)
+{
+	struct db *db = db_of(source);
+	DB_ROWS(row, db, SQL(read_recordings), DB_INT(recording, selector->recording), DB_INT(stall, selector->stall),
+		DB_TEXT(service, selector->service), DB_TEXT(revision, selector->revision),
+		DB_TEXT(host, selector->host), DB_INT(pid, selector->pid), DB_REAL(since, since_of(selector)),
+		DB_REAL(until, until_of(selector)));
+	while (db_next(db, row))
+		add_recording(profile, row);
+	return db_check(db);
+}
+
+static struct error *find_latest(struct source *source, int64_t *ret)
+{
+	*ret = DB_VALUE(db_of(source), SQL(read_latest));
+	return db_check(db_of(source));
+}
+
+static struct error *load_parts(struct source *source, const struct selector *selector, unsigned parts,
+				struct profile *profile)
+{
+	struct db *db = db_of(source);
+	g_autoptr(GArray) stored_stacks = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	CLEANUP(stack_tree_free) struct stack_tree *tree = stack_tree_new(db);
+	struct file_load load = {db,   selector,     parts, profile, since_of(selector), until_of(selector),
+				 tree, stored_stacks};
+	db_begin(db);
+	file_load_events(&load);
+	if (parts & (PROFILE_ROWS | PROFILE_TOTALS | PROFILE_POINTS) && !selector->stall &&
+	    selector->kind != SELECT_LIVE)
+		file_load_samples(&load);
+	file_load_stacks(&load);
+	TRY(db_end(db));
+	if (parts & PROFILE_TOTALS) {
+		/* The rows are what no summary covers. */
+		sums_add_totals(profile);
+		for (size_t i = 0; i < profile->rows->len; i++)
+			if (!PROFILE_AT(profile, row, i)->complete)
+				profile->incomplete_count =
+					tally_sum(profile->incomplete_count, PROFILE_AT(profile, row, i)->count);
+		g_array_set_size(profile->rows, 0);
+	}
+	return NULL;
+}
+
+static struct error *run_sql(struct source *source, const char *query, int64_t limit_ns, const struct sql_sink *sink)
+{
+	return file_run_sql(db_of(source), query, limit_ns, sink);
+}
+
+static void close_file(struct source *source)
+{
+	db_close(db_of(source));
+	g_free(source);
+}
+
+static const struct source_backend file_backend = {
+	.recordings = load_recordings,
+	.load = load_parts,
+	.shortcuts = PROFILE_TOTALS | PROFILE_POINTS,
+	.sql = run_sql,
+	.latest = find_latest,
+	.close = close_file,
+};
+
+struct error *source_open_file(const char *path, struct source **ret)
+{
+	struct db *db;
+	TRY(db_open(path, DB_READ, &db));
+	db_script(db, "PRAGMA cache_size = -65536");
+	struct file_source *file = g_new(struct file_source, 1);
+	*file = (struct file_source){{&file_backend}, db};
+	*ret = &file->source;
+	return NULL;
+}

@@ -1,0 +1,131 @@
+/* Reads what belongs to a moment rather than a bucket: markers, gaps, stalls and snapshots. */
+#include "db/read/file.h"
+
+#define EVENT_ROWS(row, load, sql, recording, ...) \
+	DB_ROWS(row, (load)->db, sql, DB_INT(id, PROFILE_AT((load)->profile, recording, recording)->id), \
+		DB_REAL(since, (load)->since), DB_REAL(until, (load)->until) __VA_OPT__(, ) __VA_ARGS__)
+
+static void load_markers(struct file_load *load, uint32_t recording)
+{
+	EVENT_ROWS(row, load, SQL(read_markers), recording, DB_INT(markers, load->parts & PROFILE_MARKERS),
+		   DB_INT(counters, load->parts & PROFILE_COUNTERS));
+	while (db_next(load->db, row)) {
+		struct profile_marker marker = {
+			.recording = recording,
+			.time_ns = file_time_ns(row, 0),
+			.tid = sqlite3_column_int(row, 1),
+			.name = file_text(load, row, 2),
+			.is_counter = sqlite3_column_type(row, 3) != SQLITE_NULL,
+			.value = sqlite3_column_int64(row, 3),
+		};
+		g_array_append_val(load->profile->markers, marker);
+	}
+}
+
+static void load_gaps(struct file_load *load, uint32_t recording)
+{
+	EVENT_ROWS(row, load, SQL(read_gaps), recording);
+	while (db_next(load->db, row)) {
+		struct profile_gap gap = {recording, file_time_ns(row, 0), file_time_ns(row, 1),
+					  sqlite3_column_int64(row, 2), file_text(load, row, 3)};
+		g_array_append_val(load->profile->gaps, gap);
+	}
+}
+
+static void load_stall_samples(struct file_load *load, const struct profile_stall *stall, const char *thread)
+{
+	DB_ROWS(row, load->db, SQL(read_stall_samples), DB_INT(stall, stall->id));
+	while (db_next(load->db, row)) {
+		struct profile_row sample = {
+			.recording = stall->recording,
+			.tid = stall->tid,
+			.kind = sqlite3_column_int(row, 0),
+			.thread = thread,
+			.state = file_text(load, row, 1),
+			.labels = stall->labels,
+			.time_ns = stall->time_ns,
+			.span_ns = stall->duration_ns,
+			.count = sqlite3_column_int64(row, 3),
+			.weight = sqlite3_column_int64(row, 4),
+		};
+		if (selector_takes_kind(load->selector, sample.kind))
+			file_add_row(load, &sample, sqlite3_column_int64(row, 2));
+	}
+	profile_cover(load->profile, stall->recording, stall->time_ns, stall->duration_ns);
+}
+
+static void load_stalls(struct file_load *load, uint32_t recording)
+{
+	const struct selector *selector = load->selector;
+	EVENT_ROWS(row, load, SQL(read_stalls), recording, DB_INT(stall, selector->stall),
+		   DB_INT(threads, selector->stall || selector->thread));
+	while (db_next(load->db, row)) {
+		struct profile_stall stall = {
+			.id = sqlite3_column_int64(row, 0),
+			.recording = recording,
+			.tid = sqlite3_column_int(row, 1),
+			.time_ns = sqlite3_column_int64(row, 2),
+			.duration_ns = sqlite3_column_int64(row, 3),
+			.running = sqlite3_column_int(row, 4),
+			.name = file_text(load, row, 5),
+			.labels = file_labels(load, row, 6),
+		};
+		const char *thread = file_text(load, row, 7);
+		if (!selector_takes_thread(selector, stall.tid, thread) ||
+		    !selector_takes_labels(selector, stall.labels))
+			continue;
+		if (load->parts & PROFILE_STALLS)
+			g_array_append_val(load->profile->stalls, stall);
+		if (selector->stall && load->parts & PROFILE_ROWS)
+			load_stall_samples(load, &stall, thread);
+	}
+}
+
+static void load_snapshot(struct file_load *load, uint32_t recording, int64_t id, int64_t time_ns)
+{
+	g_array_append_vals(load->profile->snapshots, &(struct profile_snapshot){recording, time_ns}, 1);
+	profile_cover(load->profile, recording, time_ns, 0);
+	DB_ROWS(row, load->db, SQL(read_snapshot_stacks), DB_INT(snapshot, id));
+	while (db_next(load->db, row)) {
+		struct profile_row live = {.recording = recording,
+					   .kind = SAMPLE_ALLOC,
+					   .time_ns = time_ns,
+					   .weight = sqlite3_column_int64(row, 1),
+					   .count = sqlite3_column_int64(row, 2)};
+		file_add_row(load, &live, sqlite3_column_int64(row, 0));
+	}
+}
+
+static void load_snapshots(struct file_load *load, uint32_t recording)
+{
+	EVENT_ROWS(row, load, SQL(read_snapshots), recording);
+	int64_t later_ns = -1;
+	while (db_next(load->db, row)) {
+		/* Two snapshots of one moment would add up to twice the memory. */
+		int64_t time_ns = file_time_ns(row, 1);
+		if (time_ns != later_ns)
+			load_snapshot(load, recording, sqlite3_column_int64(row, 0), time_ns);
+		later_ns = time_ns;
+		if (!(load->parts & PROFILE_TIMES))
+			return;
+	}
+}
+
+void file_load_events(struct file_load *load)
+{
+	const struct selector *selector = load->selector;
+	bool live = selector->kind == SELECT_LIVE && load->parts & PROFILE_ROWS && !selector->stall;
+	if (live && (selector->thread || selector->labels))
+		db_fail(load->db,
+			error_new(ERROR_USAGE, "live memory is not kept by thread or label; use --kind alloc"));
+	for (uint32_t i = 0; i < load->profile->recordings->len; i++) {
+		if (PROFILE_AT(load->profile, recording, i)->dropped)
+			load_gaps(load, i);
+		if (load->parts & (PROFILE_MARKERS | PROFILE_COUNTERS))
+			load_markers(load, i);
+		if (load->parts & PROFILE_STALLS || selector->stall)
+			load_stalls(load, i);
+		if (live)
+			load_snapshots(load, i);
+	}
+}

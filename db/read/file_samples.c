@@ -1,0 +1,266 @@
+/* Reads the selected buckets, or the summaries that stand for them. */
+#include "db/read/file.h"
+#include "db/read/numbering.h"
+#include "db/read/sums.h"
+#include "db/tally.h"
+
+#define LONGEST_BUCKET_S 3600
+
+struct series {
+	int64_t id;
+	struct profile_row row; /* All but the stack, the time and the amount. */
+	struct tally tally; /* Its buckets so far, when their times are not wanted. */
+};
+
+/* A series' host, service and revision: what summaries are kept by. */
+struct owner {
+	const char *host, *service, *revision;
+};
+
+struct span {
+	int64_t from, to;
+};
+
+struct scan {
+	struct file_load *load;
+	GArray *series, *owners;
+	struct id_map series_numbers; /* From ids; plus 1. */
+	struct numbering owner_numbers;
+	bool narrow; /* Some of an owner's series may not be selected. */
+	struct id_map total_numbers; /* From stored frames to profile->totals; plus 1. */
+};
+
+/* The columns that the statements on buckets share. */
+enum {
+	BUCKET_ID,
+	BUCKET_SERIES,
+	BUCKET_TIME,
+	BUCKET_SECONDS,
+	BUCKET_COUNT,
+	BUCKET_WEIGHT
+};
+
+static void find_series(struct scan *scan, uint32_t recording)
+{
+	struct file_load *load = scan->load;
+	const struct selector *selector = load->selector;
+	const struct profile_recording *info = PROFILE_AT(load->profile, recording, recording);
+	struct owner owner = {info->host, info->service, info->revision};
+	numbering_add(&scan->owner_numbers, scan->owners, &owner, sizeof(owner));
+	DB_ROWS(row, load->db, SQL(read_series), DB_INT(id, info->id));
+	while (db_next(load->db, row)) {
+		struct series series = {
+			.id = sqlite3_column_int64(row, 0),
+			.row = {.recording = recording,
+				.tid = sqlite3_column_int(row, 1),
+				.kind = sqlite3_column_int(row, 3)},
+		};
+		if (!selector_takes_kind(selector, series.row.kind) ||
+		    !selector_takes_thread(selector, series.row.tid, db_text(row, 2)) ||
+		    !selector_takes_labels(selector, db_text(row, 5)))
+			continue;
+		series.row.thread = file_text(load, row, 2);
+		series.row.state = file_text(load, row, 4);
+		series.row.labels = file_labels(load, row, 5);
+		id_map_put(&scan->series_numbers, series.id, g_array_append_val(scan->series, series)->len);
+	}
+}
+
+/* NULL if the bucket is not selected. */
+static struct series *series_of(const struct scan *scan, sqlite3_stmt *bucket)
+{
+	int64_t number = id_map_get(&scan->series_numbers, sqlite3_column_int64(bucket, BUCKET_SERIES));
+	double time = sqlite3_column_double(bucket, BUCKET_TIME), since = scan->load->since;
+	if (!number || (time < since && time + sqlite3_column_int(bucket, BUCKET_SECONDS) <= since))
+		return NULL;
+	return &g_array_index(scan->series, struct series, number - 1);
+}
+
+static void flush_series(struct scan *scan, struct series *series)
+{
+	for (size_t i = 0; i < series->tally.size; i++) {
+		series->row.count = series->tally.rows[i].count;
+		series->row.weight = series->tally.rows[i].weight;
+		file_add_row(scan->load, &series->row, series->tally.rows[i].stack);
+	}
+	tally_clear(&series->tally);
+}
+
+/* Takes the buckets of an open statement, for the given parts. */
+static void take_buckets(struct scan *scan, sqlite3_stmt *bucket, unsigned parts)
+{
+	struct file_load *load = scan->load;
+	while (db_next(load->db, bucket)) {
+		struct series *series = series_of(scan, bucket);
+		if (!series)
+			continue;
+		struct profile_point point = {
+			series->row.recording, file_time_ns(bucket, BUCKET_TIME), file_time_ns(bucket, BUCKET_SECONDS),
+			sqlite3_column_int64(bucket, BUCKET_COUNT), sqlite3_column_int64(bucket, BUCKET_WEIGHT)};
+		profile_cover(load->profile, point.recording, point.time_ns, point.span_ns);
+		if (parts & PROFILE_POINTS)
+			g_array_append_val(load->profile->points, point);
+		if (!(parts & PROFILE_ROWS))
+			continue;
+		DB_ROWS(tally, load->db, SQL(read_tally), DB_INT(bucket, sqlite3_column_int64(bucket, BUCKET_ID)));
+		if (db_next(load->db, tally) && !tally_add_text(&series->tally, db_text(tally, 0)))
+			db_fail(load->db,
+				error_new(ERROR_INVALID, "%s: a bucket of samples is damaged", db_path(load->db)));
+		if (parts & PROFILE_TIMES) {
+			series->row.time_ns = point.time_ns;
+			series->row.span_ns = point.span_ns;
+			flush_series(scan, series);
+		}
+	}
+}
+
+static void read_each_series(struct scan *scan, unsigned parts)
+{
+	struct file_load *load = scan->load;
+	for (size_t i = 0; i < scan->series->len; i++) {
+		struct series *series = &g_array_index(scan->series, struct series, i);
+		DB_ROWS(bucket, load->db, SQL(read_series_buckets), DB_INT(series, series->id),
+			DB_REAL(since, load->since - LONGEST_BUCKET_S), DB_REAL(until, load->until));
+		take_buckets(scan, bucket, parts);
+		flush_series(scan, series);
+	}
+}
+
+static void read_buckets(struct scan *scan, const char *sql, double since, double until)
+{
+	DB_ROWS(bucket, scan->load->db, sql, DB_REAL(since, since), DB_REAL(until, until));
+	take_buckets(scan, bucket, PROFILE_ROWS);
+}
+
+static void add_summary(struct scan *scan, int64_t id)
+{
+	struct file_load *load = scan->load;
+	GArray *totals = load->profile->totals;
+	DB_ROWS(row, load->db, SQL(read_summary_functions), DB_INT(summary, id));
+	while (db_next(load->db, row)) {
+		int64_t frame = sqlite3_column_int64(row, 0), number = id_map_get(&scan->total_numbers, frame);
+		if (!number) {
+			uint32_t own = file_add_frame(
+				load, stack_tree_frame(load->tree, stack_tree_frame_number(load->tree, frame)), 0);
+			struct profile_total total = {.function = PROFILE_AT(load->profile, frame, own)->function};
+			number = id_map_put(&scan->total_numbers, frame, g_array_append_val(totals, total)->len);
+		}
+		struct profile_total *total = PROFILE_AT(load->profile, total, number - 1);
+		total->self_count = tally_sum(total->self_count, sqlite3_column_int64(row, 1));
+		total->self_weight = tally_sum(total->self_weight, sqlite3_column_int64(row, 2));
+		total->total_count = tally_sum(total->total_count, sqlite3_column_int64(row, 3));
+		total->total_weight = tally_sum(total->total_weight, sqlite3_column_int64(row, 4));
+	}
+}
+
+/* Sums the period's summaries of the selected owners and kinds; with add, also takes them. */
+static struct amount visit_summaries(struct scan *scan, struct span period, bool add)
+{
+	struct file_load *load = scan->load;
+	struct amount sum = {0};
+	DB_ROWS(row, load->db, SQL(read_summaries), DB_INT(time, period.from),
+		DB_INT(seconds, period.to - period.from));
+	while (db_next(load->db, row)) {
+		struct owner owner = {file_text(load, row, 1), file_text(load, row, 2), file_text(load, row, 3)};
+		if (!numbering_has(&scan->owner_numbers, scan->owners, &owner, sizeof(owner)) ||
+		    !selector_takes_kind(load->selector, sqlite3_column_int(row, 4)))
+			continue;
+		amount_add(&sum, sqlite3_column_int64(row, 5), sqlite3_column_int64(row, 6));
+		if (!add)
+			continue;
+		load->profile->incomplete_count =
+			tally_sum(load->profile->incomplete_count, sqlite3_column_int64(row, 7));
+		add_summary(scan, sqlite3_column_int64(row, 0));
+	}
+	return sum;
+}
+
+/* Summaries know no process, thread or label, but serve as well where those left nothing out. */
+static bool summaries_fit(struct scan *scan, struct span period)
+{
+	struct amount summarized = visit_summaries(scan, period, false), selected = {0};
+	if (!summarized.count && !summarized.weight)
+		return true;
+	DB_ROWS(bucket, scan->load->db, SQL(read_summarized_buckets), DB_INT(since, period.from),
+		DB_INT(until, period.to));
+	while (db_next(scan->load->db, bucket))
+		if (series_of(scan, bucket))
+			amount_add(&selected, sqlite3_column_int64(bucket, BUCKET_COUNT),
+				   sqlite3_column_int64(bucket, BUCKET_WEIGHT));
+	return selected.count == summarized.count && selected.weight == summarized.weight;
+}
+
+/* Covers the first or the last selected bucket of a period. */
+static void cover_edge(struct scan *scan, const char *sql, struct span period, bool last)
+{
+	struct file_load *load = scan->load;
+	DB_ROWS(bucket, load->db, sql, DB_INT(since, period.from), DB_INT(until, period.to));
+	/* An earlier bucket may be longer, and so end later. */
+	double stop = last ? -1 : INFINITY;
+	while (db_next(load->db, bucket)) {
+		double time = sqlite3_column_double(bucket, BUCKET_TIME);
+		if (last ? time < stop : time > stop)
+			return;
+		const struct series *series = series_of(scan, bucket);
+		if (!series)
+			continue;
+		profile_cover(load->profile, series->row.recording, file_time_ns(bucket, BUCKET_TIME),
+			      file_time_ns(bucket, BUCKET_SECONDS));
+		stop = last ? MAX(stop, floor(time / LONGEST_BUCKET_S) * LONGEST_BUCKET_S) : time;
+	}
+}
+
+/* Takes whole days and hours from their summaries, and the rest as rows. Returns false if there are none. */
+static bool read_summaries(struct scan *scan)
+{
+	struct file_load *load = scan->load;
+	struct span first = {0}, last = {0};
+	double done = load->since - LONGEST_BUCKET_S;
+	bool found = false;
+	DB_ROWS(row, load->db, SQL(read_periods), DB_REAL(since, load->since), DB_REAL(until, load->until));
+	while (db_next(load->db, row)) {
+		struct span period = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+		if (period.from < done || (scan->narrow && !summaries_fit(scan, period)))
+			continue;
+		struct amount sum = visit_summaries(scan, period, true);
+		if (sum.count || sum.weight) {
+			first = first.to ? first : period;
+			last = period;
+		}
+		read_buckets(scan, SQL(read_buckets), done, period.from);
+		read_buckets(scan, SQL(read_unsummarized_buckets), period.from, period.to);
+		done = period.to;
+		found = true;
+	}
+	if (!found)
+		return false;
+	read_buckets(scan, SQL(read_buckets), done, load->until);
+	cover_edge(scan, SQL(read_buckets), first, false);
+	cover_edge(scan, SQL(read_buckets_backwards), last, true);
+	for (size_t i = 0; i < scan->series->len; i++)
+		flush_series(scan, &g_array_index(scan->series, struct series, i));
+	return true;
+}
+
+void file_load_samples(struct file_load *load)
+{
+	const struct selector *selector = load->selector;
+	g_autoptr(GArray) series = g_array_new(FALSE, FALSE, sizeof(struct series));
+	g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
+	struct scan scan = {
+		.load = load,
+		.series = series,
+		.owners = owners,
+		.narrow = selector->pid || selector->recording || selector->thread || selector->labels,
+	};
+	for (uint32_t i = 0; i < load->profile->recordings->len; i++)
+		find_series(&scan, i);
+	unsigned parts = load->parts & (PROFILE_ROWS | PROFILE_TIMES | PROFILE_POINTS);
+	if (load->parts & PROFILE_TOTALS && !read_summaries(&scan))
+		parts |= PROFILE_ROWS;
+	if (parts & (PROFILE_ROWS | PROFILE_POINTS))
+		read_each_series(&scan, parts);
+	id_map_clear(&scan.series_numbers);
+	id_map_clear(&scan.total_numbers);
+	numbering_clear(&scan.owner_numbers);
+}

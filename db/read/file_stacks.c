@@ -1,0 +1,102 @@
+/* Copies the stored stacks that rows refer to into their profile. */
+#include <stdlib.h>
+
+#include "db/read/file.h"
+
+void file_add_row(struct file_load *load, const struct profile_row *row, int64_t stored_stack)
+{
+	profile_add_row(load->profile, row);
+	g_array_append_val(load->stored_stacks, stored_stack);
+}
+
+uint32_t file_add_frame(struct file_load *load, const struct stored_frame *stored, uint32_t index)
+{
+	struct profile *profile = load->profile;
+	const struct stored_place *place = &stored->places[index];
+	const struct stored_module *module = stored->module;
+	struct profile_frame frame = {
+		.function = profile_add_function(profile, place->function, module ? module->name : NULL),
+		.origin = stored->origin,
+		.inlined = place->inlined,
+	};
+	PROFILE_AT(profile, function, frame.function)->allocator = place->allocator;
+	if (module) {
+		frame.module = profile_add_module(
+			profile, &(struct profile_module){module->name, module->path, module->build_id, true});
+		if (stored->level == NAME_DEBUG || place->file)
+			PROFILE_AT(profile, module, frame.module)->lacks_debug = false;
+	}
+	if (load->parts & PROFILE_LINES) {
+		frame.address = stored->is_code || stored->origin == ORIGIN_JIT ? stored->address : 0;
+		frame.file = place->file;
+		frame.line = place->line;
+	}
+	return profile_add_frame(profile, &frame);
+}
+
+/* Loads each row's stack in the order of ids, which is the file's, and leaves its node in the row. */
+static void load_nodes(struct file_load *load)
+{
+	size_t count = load->stored_stacks->len;
+	const int64_t *ids = (const int64_t *)load->stored_stacks->data;
+	int64_t highest = 1;
+	for (size_t i = 0; i < count; i++)
+		highest = MAX(highest, ids[i]);
+	/* A counting sort by the ids' top bits is enough to visit each page once. */
+	int shift = MAX((int)g_bit_storage(highest) - (int)g_bit_storage(count), 0);
+	g_autofree uint32_t *starts = g_new0(uint32_t, (highest >> shift) + 2);
+	g_autofree uint32_t *order = g_new0(uint32_t, count);
+	for (size_t i = 0; i < count; i++)
+		starts[(MAX(ids[i], 0) >> shift) + 1]++;
+	for (int64_t i = 1; i <= highest >> shift; i++)
+		starts[i] += starts[i - 1];
+	for (size_t i = 0; i < count; i++)
+		order[starts[MAX(ids[i], 0) >> shift]++] = i;
+	for (size_t i = 0; i < count && !db_failed(load->db); i++) {
+		struct profile_row *row = PROFILE_AT(load->profile, row, order[i]);
+		row->stack = stack_tree_load(load->tree, ids[order[i]], &row->complete);
+	}
+}
+
+/* Where a stored frame's own frames start in expanded: outermost first, ending with 0. */
+static uint32_t expand_frame(struct file_load *load, uint32_t number, GArray *expanded)
+{
+	uint32_t start = expanded->len;
+	const struct stored_frame *stored = stack_tree_frame(load->tree, number);
+	for (uint32_t i = stored->place_count; i--;)
+		g_array_append_vals(expanded, &(uint32_t){file_add_frame(load, stored, i)}, 1);
+	g_array_set_size(expanded, expanded->len + 1);
+	return start;
+}
+
+void file_load_stacks(struct file_load *load)
+{
+	struct profile *profile = load->profile;
+	load_nodes(load);
+	if (db_failed(load->db))
+		return;
+	size_t count;
+	const struct stack_node *nodes = stack_tree_nodes(load->tree, &count);
+	/* First whether a node is in use, then its stack. */
+	g_autofree uint32_t *stacks = g_new0(uint32_t, count);
+	for (size_t i = 0; i < profile->rows->len; i++)
+		stacks[PROFILE_AT(profile, row, i)->stack] = true;
+	for (size_t i = count; --i;)
+		stacks[nodes[i].parent] |= stacks[i];
+	stacks[0] = 0;
+
+	g_autofree uint32_t *starts = g_new0(uint32_t, stack_tree_frame_count(load->tree));
+	g_autoptr(GArray) expanded = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1);
+	for (size_t i = 1; i < count; i++) {
+		if (!stacks[i])
+			continue;
+		uint32_t *start = &starts[nodes[i].frame];
+		if (!*start)
+			*start = expand_frame(load, nodes[i].frame, expanded);
+		stacks[i] = stacks[nodes[i].parent];
+		for (const uint32_t *frame = &g_array_index(expanded, uint32_t, *start); *frame; frame++)
+			stacks[i] = profile_append_stack(profile, stacks[i], *frame);
+	}
+	for (size_t i = 0; i < profile->rows->len; i++)
+		PROFILE_AT(profile, row, i)->stack = stacks[PROFILE_AT(profile, row, i)->stack];
+}

@@ -1,0 +1,130 @@
+/* Applies the parts of a selector that look at stacks. */
+#include "db/read/filter.h"
+
+#include "db/id_map.h"
+#include "db/read/numbering.h"
+#include "db/tally.h"
+
+bool filter_is_needed(const struct selector *selector)
+{
+	return selector->focus || selector->ignore || selector->frames != FRAMES_BOTH || selector->hide_idle ||
+	       (selector_counts_bytes(selector) && !selector->show_allocators);
+}
+
+static uint32_t function_of_stack(const struct profile *profile, uint32_t stack)
+{
+	return PROFILE_AT(profile, frame, PROFILE_AT(profile, stack, stack)->frame)->function;
+}
+
+/* Removes the rows whose stack was set to 0. */
+static void sweep_rows(struct profile *profile)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < profile->rows->len; i++)
+		if (PROFILE_AT(profile, row, i)->stack)
+			*PROFILE_AT(profile, row, kept++) = *PROFILE_AT(profile, row, i);
+	g_array_set_size(profile->rows, kept);
+}
+
+/* A thread idled throughout if it was never sampled on a CPU and always waited under the same functions. */
+static void hide_idle_threads(struct profile *profile)
+{
+	struct thread {
+		uint32_t recording, tid;
+		uint64_t place;
+		bool active;
+	};
+	g_autofree uint64_t *places = g_new0(uint64_t, profile->stacks->len);
+	for (size_t i = 1; i < profile->stacks->len; i++)
+		places[i] = hash_step(places[PROFILE_AT(profile, stack, i)->parent], function_of_stack(profile, i));
+	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct thread));
+	g_autofree uint32_t *thread_of_row = g_new(uint32_t, profile->rows->len);
+	NUMBERING_AUTO numbers = {0};
+	for (size_t i = 0; i < profile->rows->len; i++) {
+		const struct profile_row *row = PROFILE_AT(profile, row, i);
+		struct thread seen = {row->recording, row->tid, places[row->stack], false};
+		thread_of_row[i] = numbering_add(&numbers, threads, &seen, offsetof(struct thread, place));
+		struct thread *thread = &g_array_index(threads, struct thread, thread_of_row[i]);
+		thread->active |= row->kind != SAMPLE_WAIT || thread->place != seen.place;
+	}
+	for (size_t i = 0; i < threads->len; i++)
+		profile->idle_threads += !g_array_index(threads, struct thread, i).active;
+	for (size_t i = 0; i < profile->rows->len; i++)
+		if (!g_array_index(threads, struct thread, thread_of_row[i]).active)
+			PROFILE_AT(profile, row, i)->stack = 0;
+	sweep_rows(profile);
+}
+
+/* For each function, whether it matches. regex may be NULL. */
+static bool *match_functions(const struct profile *profile, const GRegex *regex)
+{
+	bool *matches = g_new0(bool, profile->functions->len);
+	for (size_t i = 1; regex && i < profile->functions->len; i++)
+		matches[i] = g_regex_match(regex, PROFILE_AT(profile, function, i)->name, 0, NULL);
+	return matches;
+}
+
+static void keep_stacks(struct profile *profile, const GRegex *regex, bool matching)
+{
+	g_autofree bool *functions = match_functions(profile, regex);
+	g_autofree bool *stacks = g_new0(bool, profile->stacks->len);
+	for (size_t i = 1; i < profile->stacks->len; i++)
+		stacks[i] = stacks[PROFILE_AT(profile, stack, i)->parent] || functions[function_of_stack(profile, i)];
+	for (size_t i = 0; i < profile->rows->len; i++)
+		if (stacks[PROFILE_AT(profile, row, i)->stack] != matching)
+			PROFILE_AT(profile, row, i)->stack = 0;
+	sweep_rows(profile);
+}
+
+/* Ends each stack at its site. One that holds nothing but allocators keeps its root, as in the view heap. */
+static void fold_allocators(struct profile *profile, const GRegex *more)
+{
+	g_autofree bool *added = match_functions(profile, more);
+	g_autofree uint32_t *sites = g_new0(uint32_t, profile->stacks->len);
+	for (size_t i = 1; i < profile->stacks->len; i++) {
+		uint32_t function = function_of_stack(profile, i), parent = PROFILE_AT(profile, stack, i)->parent;
+		bool folds = added[function] || PROFILE_AT(profile, function, function)->allocator;
+		sites[i] = folds && parent ? sites[parent] : i;
+	}
+	for (size_t i = 0; i < profile->rows->len; i++)
+		PROFILE_AT(profile, row, i)->stack = sites[PROFILE_AT(profile, row, i)->stack];
+}
+
+static void keep_frames(struct profile *profile, bool scopes)
+{
+	size_t count = profile->stacks->len;
+	g_autofree uint32_t *kept = g_new0(uint32_t, count);
+	for (size_t i = 1; i < count; i++) {
+		struct profile_stack stack = *PROFILE_AT(profile, stack, i);
+		bool keep = (PROFILE_AT(profile, frame, stack.frame)->origin == ORIGIN_SCOPE) == scopes;
+		kept[i] = keep ? profile_add_stack(profile, kept[stack.parent], stack.frame) : kept[stack.parent];
+	}
+	struct profile_frame none = {
+		.function = profile_add_function(profile, scopes ? "[no scope]" : FUNCTION_UNKNOWN, NULL)};
+	uint32_t empty = profile_add_stack(profile, 0, profile_add_frame(profile, &none));
+	for (size_t i = 0; i < profile->rows->len; i++)
+		PROFILE_AT(profile, row, i)->stack = kept[PROFILE_AT(profile, row, i)->stack] ?: empty;
+}
+
+void filter_apply(struct profile *profile, const struct selector *selector)
+{
+	for (size_t i = 0; i < profile->rows->len; i++)
+		if (selector_takes_kind(selector, PROFILE_AT(profile, row, i)->kind))
+			profile->unfiltered_weight =
+				tally_sum(profile->unfiltered_weight, PROFILE_AT(profile, row, i)->weight);
+	if (selector->hide_idle) {
+		hide_idle_threads(profile);
+		for (size_t i = 0; i < profile->rows->len; i++)
+			if (!selector_takes_kind(selector, PROFILE_AT(profile, row, i)->kind))
+				PROFILE_AT(profile, row, i)->stack = 0;
+		sweep_rows(profile);
+	}
+	if (selector->focus)
+		keep_stacks(profile, selector->focus, true);
+	if (selector->ignore)
+		keep_stacks(profile, selector->ignore, false);
+	if (selector_counts_bytes(selector) && !selector->show_allocators)
+		fold_allocators(profile, selector->allocators);
+	if (selector->frames != FRAMES_BOTH)
+		keep_frames(profile, selector->frames == FRAMES_SCOPES);
+}

@@ -1,0 +1,9 @@
+/* Applies the parts of a selector that look at stacks to a profile's rows. */
+#pragma once
+
+#include "db/read/profile.h"
+#include "db/read/selector.h"
+
+bool filter_is_needed(const struct selector *selector);
+/* For hide_idle, the rows must include the CPU ones; those of a kind that is not selected are dropped here. */
+void filter_apply(struct profile *profile, const struct selector *selector);

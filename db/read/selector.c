@@ -1,0 +1,288 @@
+/* Reads selectors from their options. */
+#include "db/read/selector.h"
+
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/when.h"
+
+#define DEFAULT_WINDOW_NS (60 * NS_PER_S)
+#define MAX_PATTERN_SIZE 4096
+
+const struct selector_option selector_options[] = {
+	{"service", "NAME", "Only this service"},
+	{"revision", "TEXT", "Only this revision"},
+	{"host", "NAME", "Only this host"},
+	{"pid", "PID", "Only this process"},
+	{"recording", "ID", "Only this recording and its children"},
+	{"thread", "NAME|TID", "Only this thread"},
+	{"label", "KEY=VALUE", "Only samples with this label; may be repeated"},
+	{"kind", "KIND", "cpu, user, wait, wall, alloc or live"},
+	{"since", "TIME", "From this time: 03:12, yesterday, 2026-12-24 03:12, 2h"},
+	{"until", "TIME", "Up to this time"},
+	{"at", "TIME", "Around this time"},
+	{"window", "DURATION", "How much around --at (1m)"},
+	{"focus", "REGEX", "Only stacks with a function that matches"},
+	{"ignore", "REGEX", "No stacks with a function that matches"},
+	{"frames", "WHICH", "native, scopes or both (the default)"},
+	{"hide-idle", NULL, "Leave out threads that only waited"},
+	{"show-allocators", NULL, "Keep the frames of allocators in heap stacks"},
+	{"allocator", "REGEX", "Fold these functions too, as wrappers of an allocator"},
+	{NULL, NULL, NULL},
+};
+
+static const char *const kind_names[] = {"cpu", "user", "wait", "wall", "alloc", "live", NULL};
+static const char *const frames_names[] = {"both", "native", "scopes", NULL};
+
+struct selector *selector_new(void)
+{
+	return g_new0(struct selector, 1);
+}
+
+static GRegex *regex_copy(GRegex *regex)
+{
+	return regex ? g_regex_ref(regex) : NULL;
+}
+
+struct selector *selector_copy(const struct selector *selector)
+{
+	struct selector *copy = g_memdup2(selector, sizeof(*selector));
+	copy->service = g_strdup(selector->service);
+	copy->revision = g_strdup(selector->revision);
+	copy->host = g_strdup(selector->host);
+	copy->thread = g_strdup(selector->thread);
+	copy->labels = selector->labels ? g_ptr_array_ref(selector->labels) : NULL;
+	copy->focus = regex_copy(selector->focus);
+	copy->ignore = regex_copy(selector->ignore);
+	copy->allocators = regex_copy(selector->allocators);
+	return copy;
+}
+
+void selector_free(struct selector *selector)
+{
+	if (!selector)
+		return;
+	g_free(selector->service);
+	g_free(selector->revision);
+	g_free(selector->host);
+	g_free(selector->thread);
+	g_clear_pointer(&selector->labels, g_ptr_array_unref);
+	g_clear_pointer(&selector->focus, g_regex_unref);
+	g_clear_pointer(&selector->ignore, g_regex_unref);
+	g_clear_pointer(&selector->allocators, g_regex_unref);
+	g_free(selector);
+}
+
+/* Stored text was made valid UTF-8, so the same must happen to what it is compared with. */
+static struct error *set_text(char **field, const char *value)
+{
+	if (!*value)
+		return error_new(ERROR_INVALID, "needs a value");
+	if (*field)
+		return error_new(ERROR_INVALID, "can be given only once");
+	*field = g_utf8_make_valid(value, -1);
+	return NULL;
+}
+
+static struct error *set_number(int64_t *field, const char *value, int64_t max)
+{
+	return *field ? error_new(ERROR_INVALID, "can be given only once") : units_parse_integer(value, 1, max, field);
+}
+
+/* A repeated option matches either pattern. */
+static struct error *add_pattern(GRegex **field, const char *value)
+{
+	if (strlen(value) > MAX_PATTERN_SIZE)
+		return error_new(ERROR_INVALID, "a pattern can have at most %d bytes", MAX_PATTERN_SIZE);
+	g_autofree char *valid = g_utf8_make_valid(value, -1);
+	g_autofree char *pattern =
+		*field ? g_strdup_printf("(?:%s)|(?:%s)", g_regex_get_pattern(*field), valid) : g_strdup(valid);
+	g_autoptr(GError) problem = NULL;
+	g_clear_pointer(field, g_regex_unref);
+	*field = g_regex_new(pattern, 0, 0, &problem);
+	return *field ? NULL : error_new(ERROR_INVALID, "%s", problem->message);
+}
+
+static struct error *add_label(struct selector *selector, const char *value)
+{
+	if (!strchr(value, '=') || *value == '=')
+		return error_new(ERROR_INVALID, "'%s' is not KEY=VALUE", value);
+	if (!selector->labels)
+		selector->labels = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(selector->labels, g_utf8_make_valid(value, -1));
+	return NULL;
+}
+
+static struct error *choose(const char *const *names, const char *value, int *ret)
+{
+	for (*ret = 0; names[*ret]; ++*ret)
+		if (!g_ascii_strcasecmp(names[*ret], value))
+			return NULL;
+	g_autofree char *listed = g_strjoinv(", ", (char **)names);
+	return error_new(ERROR_INVALID, "'%s' is not one of %s", value, listed);
+}
+
+/* They are read last, since each depends on the others. */
+struct time_words {
+	const char *since, *until, *at, *window;
+};
+
+static struct error *set_option(struct selector *selector, struct time_words *times, const char *name,
+				const char *value)
+{
+	bool on = strcmp(value, "0") != 0 && strcmp(value, "false") != 0;
+	int choice;
+	if (!strcmp(name, "service"))
+		return set_text(&selector->service, value);
+	if (!strcmp(name, "revision"))
+		return set_text(&selector->revision, value);
+	if (!strcmp(name, "host"))
+		return set_text(&selector->host, value);
+	if (!strcmp(name, "thread"))
+		return set_text(&selector->thread, value);
+	if (!strcmp(name, "pid"))
+		return set_number(&selector->pid, value, INT32_MAX);
+	if (!strcmp(name, "recording"))
+		return set_number(&selector->recording, value, INT64_MAX);
+	if (!strcmp(name, "label"))
+		return add_label(selector, value);
+	if (!strcmp(name, "focus"))
+		return add_pattern(&selector->focus, value);
+	if (!strcmp(name, "ignore"))
+		return add_pattern(&selector->ignore, value);
+	if (!strcmp(name, "allocator"))
+		return add_pattern(&selector->allocators, value);
+
+	if (!strcmp(name, "kind")) {
+		TRY(choose(kind_names, value, &choice));
+		selector->kind = SELECT_CPU + choice;
+	} else if (!strcmp(name, "frames")) {
+		TRY(choose(frames_names, value, &choice));
+		selector->frames = choice;
+	} else if (!strcmp(name, "hide-idle")) {
+		selector->hide_idle = on;
+	} else if (!strcmp(name, "show-allocators")) {
+		selector->show_allocators = on;
+	} else if (!strcmp(name, "since")) {
+		times->since = value;
+	} else if (!strcmp(name, "until")) {
+		times->until = value;
+	} else if (!strcmp(name, "at")) {
+		times->at = value;
+	} else if (!strcmp(name, "window")) {
+		times->window = value;
+	} else {
+		return error_new(ERROR_INVALID, "there is no such selector");
+	}
+	return NULL;
+}
+
+static struct error *set_window(struct selector *selector, const struct time_words *times, int64_t now_ns)
+{
+	if (times->since || times->until)
+		return error_new(ERROR_INVALID, "--at cannot go with --since or --until");
+	int64_t at_ns, window_ns = DEFAULT_WINDOW_NS;
+	TRY(error_wrap(when_parse(times->at, now_ns, &at_ns), "--at"));
+	if (times->window)
+		TRY(error_wrap(units_parse_duration(times->window, &window_ns), "--window"));
+	if (!window_ns)
+		return error_new(ERROR_INVALID, "--window: must be more than zero");
+	selector->since_ns = MAX(at_ns - window_ns / 2, 1);
+	selector->until_ns = at_ns + (window_ns + 1) / 2;
+	return NULL;
+}
+
+static struct error *set_range(struct selector *selector, const struct time_words *times, int64_t now_ns)
+{
+	if (times->at)
+		return set_window(selector, times, now_ns);
+	if (times->window)
+		return error_new(ERROR_INVALID, "--window needs --at");
+	if (times->since)
+		TRY(error_wrap(when_parse(times->since, now_ns, &selector->since_ns), "--since"));
+	if (times->until)
+		TRY(error_wrap(when_parse_end(times->until, now_ns, selector->since_ns, &selector->until_ns),
+			       "--until"));
+	if (times->until && selector->until_ns <= selector->since_ns)
+		return error_new(ERROR_INVALID, "--until (%s) is not after --since (%s)",
+				 when_local(selector->until_ns).text, when_local(selector->since_ns).text);
+	return NULL;
+}
+
+struct error *selector_parse(const char *const *words, int64_t now_ns, struct selector **ret)
+{
+	CLEANUP(selector_free) struct selector *selector = selector_new();
+	CLEANUP(error_free) struct error *err = NULL;
+	struct time_words times = {0};
+	for (; *words && !err; words += 2)
+		err = error_wrap(set_option(selector, &times, words[0], words[1]), "--%s", words[0]);
+	if (!err)
+		err = set_range(selector, &times, now_ns);
+	if (err)
+		return error_new(ERROR_USAGE, "%s", error_message(err));
+	*ret = TAKE(selector);
+	return NULL;
+}
+
+bool selector_takes_kind(const struct selector *selector, enum sample_kind kind)
+{
+	switch (selector->kind) {
+	case SELECT_USER:
+		return kind == SAMPLE_USER;
+	case SELECT_WAIT:
+		return kind == SAMPLE_WAIT;
+	case SELECT_WALL:
+		return kind == SAMPLE_CPU || kind == SAMPLE_WAIT || (selector->stall && kind == SAMPLE_USER);
+	case SELECT_ALLOC:
+	case SELECT_LIVE:
+		return kind == SAMPLE_ALLOC;
+	default:
+		return kind == SAMPLE_CPU;
+	}
+}
+
+bool selector_takes_thread(const struct selector *selector, int32_t tid, const char *thread)
+{
+	if (!selector->thread || !g_strcmp0(selector->thread, thread))
+		return true;
+	char number[16];
+	snprintf(number, sizeof(number), "%d", tid);
+	return !strcmp(selector->thread, number);
+}
+
+bool selector_takes_labels(const struct selector *selector, const char *labels)
+{
+	if (!selector->labels)
+		return true;
+	json_auto_t *object = labels ? json_loads(labels, 0, NULL) : NULL;
+	for (unsigned i = 0; i < selector->labels->len; i++) {
+		const char *wanted = selector->labels->pdata[i], *equals = strchr(wanted, '=');
+		if (g_strcmp0(json_string_value(json_object_getn(object, wanted, equals - wanted)), equals + 1))
+			return false;
+	}
+	return true;
+}
+
+bool selector_counts_bytes(const struct selector *selector)
+{
+	return selector_takes_kind(selector, SAMPLE_ALLOC);
+}
+
+const char *select_kind_name(enum select_kind kind)
+{
+	return kind_names[MAX(kind, SELECT_CPU) - SELECT_CPU];
+}
+
+const char *sample_kind_name(enum sample_kind kind)
+{
+	static const char *const names[] = {"cpu", "user", "wait", "alloc"};
+	return kind < G_N_ELEMENTS(names) ? names[kind] : "unknown";
+}
+
+const char *frame_origin_name(enum frame_origin origin)
+{
+	static const char *const names[] = {"unknown", "app", "library", "vdso", "jit", "scope", "profiler"};
+	return names[origin < G_N_ELEMENTS(names) ? origin : ORIGIN_UNKNOWN];
+}

@@ -1,0 +1,179 @@
+/* Does for every kind of source what does not depend on how it stores history. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "db/read/backend.h"
+#include "db/read/filter.h"
+#include "db/read/sums.h"
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+void source_close(struct source *source)
+{
+	if (source)
+		source->backend->close(source);
+}
+
+struct error *source_sql(struct source *source, const char *query, int64_t limit_ns, const struct sql_sink *sink)
+{
+	return source->backend->sql(source, query, limit_ns, sink);
+}
+
+static bool takes_text(const char *wanted, const char *text)
+{
+	return !wanted || !g_strcmp0(wanted, text);
+}
+
+bool source_takes_recording(const struct selector *selector, const struct profile_recording *recording)
+{
+	return takes_text(selector->service, recording->service) &&
+	       takes_text(selector->revision, recording->revision) && takes_text(selector->host, recording->host) &&
+	       (!selector->pid || selector->pid == recording->pid) &&
+	       (!selector->until_ns || recording->started_ns < selector->until_ns) &&
+	       (!recording->ended_ns || recording->ended_ns >= selector->since_ns);
+}
+
+static struct error *find_latest(struct source *source, int64_t *ret)
+{
+	if (source->backend->latest)
+		return source->backend->latest(source, ret);
+	CLEANUP(profile_free) struct profile *all = profile_new();
+	TRY(source->backend->recordings(source, &(struct selector){0}, all));
+	g_autoptr(GHashTable) ids = g_hash_table_new(g_int64_hash, g_int64_equal);
+	for (size_t i = 0; i < all->recordings->len; i++)
+		g_hash_table_add(ids, &PROFILE_AT(all, recording, i)->id);
+	for (size_t i = 0; i < all->recordings->len; i++)
+		if (!g_hash_table_contains(ids, &PROFILE_AT(all, recording, i)->parent_id))
+			*ret = PROFILE_AT(all, recording, i)->id;
+	return NULL;
+}
+
+/* The kind that every recording's clock gives, else cpu. */
+static enum select_kind usual_kind(const struct profile *profile)
+{
+	const char *clock = PROFILE_AT(profile, recording, 0)->clock;
+	for (size_t i = 1; i < profile->recordings->len; i++)
+		if (PROFILE_AT(profile, recording, i)->clock != clock)
+			return SELECT_CPU;
+	return !g_strcmp0(clock, "wall") ? SELECT_WALL : !g_strcmp0(clock, "user") ? SELECT_USER : SELECT_CPU;
+}
+
+struct error *source_resolve(struct source *source, struct selector *selector)
+{
+	if (!selector->service && !selector->revision && !selector->host && !selector->pid && !selector->recording &&
+	    !selector->since_ns && !selector->until_ns && !selector->stall) {
+		TRY(find_latest(source, &selector->recording));
+		if (!selector->recording)
+			return error_new(ERROR_NOT_FOUND, "nothing has been recorded yet; start with 'profctl attach "
+							  "PID' or 'profctl run -- COMMAND'");
+		selector->latest = true;
+	}
+	CLEANUP(profile_free) struct profile *profile = profile_new();
+	TRY(source->backend->recordings(source, selector, profile));
+	if (!profile->recordings->len)
+		return error_new(ERROR_NOT_FOUND, "no recording matches; 'profctl list' shows what there is");
+	if (selector->kind == SELECT_DEFAULT)
+		selector->kind = selector->stall ? SELECT_WALL : usual_kind(profile);
+	return NULL;
+}
+
+/* Those of parts that must be worked out from rows. */
+static unsigned derived_parts(const struct source *source, const struct selector *selector, unsigned parts)
+{
+	unsigned shortcuts = source->backend->shortcuts;
+	if (selector->kind == SELECT_LIVE || selector->stall || selector->focus || selector->ignore ||
+	    selector->hide_idle)
+		shortcuts = 0;
+	if (filter_is_needed(selector) || parts & PROFILE_ROWS)
+		shortcuts &= ~PROFILE_TOTALS;
+	return parts & (PROFILE_TOTALS | PROFILE_POINTS) & ~shortcuts;
+}
+
+static void keep_last_snapshots(struct profile *profile)
+{
+	g_autofree int64_t *last_ns = g_new0(int64_t, profile->recordings->len);
+	for (size_t i = 0; i < profile->snapshots->len; i++)
+		last_ns[PROFILE_AT(profile, snapshot, i)->recording] = PROFILE_AT(profile, snapshot, i)->time_ns;
+	size_t kept = 0;
+	for (size_t i = 0; i < profile->rows->len; i++) {
+		const struct profile_row *row = PROFILE_AT(profile, row, i);
+		if (row->time_ns == last_ns[row->recording])
+			*PROFILE_AT(profile, row, kept++) = *row;
+	}
+	g_array_set_size(profile->rows, kept);
+}
+
+static void sum_up(struct profile *profile, unsigned parts)
+{
+	struct amount sum = {0}, incomplete = {0};
+	if (parts & PROFILE_ROWS) {
+		for (size_t i = 0; i < profile->rows->len; i++) {
+			const struct profile_row *row = PROFILE_AT(profile, row, i);
+			amount_add(&sum, row->count, row->weight);
+			amount_add(&incomplete, row->complete ? 0 : row->count, 0);
+		}
+		profile->incomplete_count = incomplete.count;
+	} else if (parts & PROFILE_TOTALS) {
+		for (size_t i = 0; i < profile->totals->len; i++)
+			amount_add(&sum, PROFILE_AT(profile, total, i)->self_count,
+				   PROFILE_AT(profile, total, i)->self_weight);
+	} else {
+		for (size_t i = 0; i < profile->points->len; i++)
+			amount_add(&sum, PROFILE_AT(profile, point, i)->count, PROFILE_AT(profile, point, i)->weight);
+	}
+	profile->count = sum.count;
+	profile->weight = sum.weight;
+	profile->unfiltered_weight = MAX(profile->unfiltered_weight, sum.weight);
+}
+
+static int compare_markers(const void *a, const void *b)
+{
+	return COMPARE(((const struct profile_marker *)a)->time_ns, ((const struct profile_marker *)b)->time_ns);
+}
+
+static int compare_snapshots(const void *a, const void *b)
+{
+	return COMPARE(((const struct profile_snapshot *)a)->time_ns, ((const struct profile_snapshot *)b)->time_ns);
+}
+
+static int compare_points(const void *a, const void *b)
+{
+	return COMPARE(((const struct profile_point *)a)->time_ns, ((const struct profile_point *)b)->time_ns);
+}
+
+static int compare_stalls(const void *a, const void *b)
+{
+	return COMPARE(((const struct profile_stall *)b)->duration_ns, ((const struct profile_stall *)a)->duration_ns);
+}
+
+struct error *source_load(struct source *source, const struct selector *selector, unsigned parts, struct profile **ret)
+{
+	CLEANUP(profile_free) struct profile *profile = profile_new();
+	TRY(source->backend->recordings(source, selector, profile));
+	unsigned derived = derived_parts(source, selector, parts);
+	unsigned asked =
+		(parts & ~derived) | (derived ? PROFILE_ROWS : 0) | (derived & PROFILE_POINTS ? PROFILE_TIMES : 0);
+	struct selector wider = *selector;
+	if (selector->hide_idle && selector->kind == SELECT_WAIT)
+		wider.kind = SELECT_WALL;
+	if (asked && profile->recordings->len)
+		TRY(source->backend->load(source, &wider, asked, profile));
+	g_array_sort(profile->markers, compare_markers);
+	g_array_sort(profile->snapshots, compare_snapshots);
+	g_array_sort(profile->stalls, compare_stalls);
+
+	if (asked & PROFILE_ROWS && filter_is_needed(selector))
+		filter_apply(profile, selector);
+	if (derived & PROFILE_POINTS)
+		sums_add_points(profile);
+	g_array_sort(profile->points, compare_points);
+	if (selector->kind == SELECT_LIVE && asked & ~parts & PROFILE_TIMES) {
+		keep_last_snapshots(profile);
+		profile->unfiltered_weight = 0;
+	}
+	if (derived & PROFILE_TOTALS)
+		sums_add_totals(profile);
+	sum_up(profile, asked);
+	*ret = TAKE(profile);
+	return NULL;
+}

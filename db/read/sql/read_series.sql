@@ -1,0 +1,1 @@
+SELECT id, tid, thread, kind, state, labels FROM series WHERE recording = :id;

@@ -1,0 +1,1 @@
+SELECT stack, bytes, objects FROM snapshot_stack WHERE snapshot = :snapshot;

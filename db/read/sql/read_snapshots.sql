@@ -1,0 +1,1 @@
+SELECT id, time FROM snapshot WHERE recording = :id AND time >= :since AND time < :until ORDER BY time DESC, id DESC;
