@@ -114,3 +114,12 @@ struct batch_stall {
 	size_t sample_count;
 };
 void batch_put_stall(struct batch *batch, const struct batch_stall *stall);
+
+/* Roughly the memory that it holds. */
+size_t batch_bytes(const struct batch *batch);
+/*
+ * For a batch that could not be stored: carries its recordings and names over to a later one, with a note of how many
+ * samples were lost and why. Tells each, which may be NULL, of every recording's newly lost samples.
+ */
+typedef void batch_loss(void *context, uint64_t recording, int64_t samples);
+void batch_salvage(const struct batch *lost, struct batch *later, const char *reason, batch_loss *each, void *context);

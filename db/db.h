@@ -6,6 +6,7 @@
 #include "common/error.h"
 
 #define DB_FORMAT 1
+#define DB_BUSY_TIMEOUT_MS 30000
 
 enum db_mode {
 	DB_READ,

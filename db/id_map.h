@@ -45,7 +45,7 @@ static inline void id_map_clear(struct id_map *map)
 static inline void id_map_grow(struct id_map *map)
 {
 	struct id_map old = *map;
-	map->capacity = old.capacity ? old.capacity * 2 : 64;
+	map->capacity = old.capacity ? old.capacity * 2 : 8;
 	map->entries = g_new0(struct id_entry, map->capacity);
 	for (size_t i = 0; i < old.capacity; i++)
 		if (old.entries[i].value)

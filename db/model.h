@@ -25,6 +25,12 @@ enum frame_origin {
 #define FUNCTION_UNATTRIBUTED "[unattributed]"
 /* An address in no known mapping. */
 #define FUNCTION_UNKNOWN "[unknown]"
+/* In old history, stands for the rare callees of its caller. */
+#define FUNCTION_RARE "[rare]"
+
+/* Values of the column frame.variant below these are code at an address, then whole functions; plus the origin. */
+#define VARIANT_FUNCTION 16
+#define VARIANT_NAMED 32
 
 /* One function at an address; inlining puts several there. */
 struct source_place {

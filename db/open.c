@@ -6,8 +6,6 @@
 #include "db/migrate.h"
 #include "db/query.h"
 
-#define BUSY_TIMEOUT_MS 30000
-
 /* The start of SQLite's file header. Numbers are big-endian. */
 struct header {
 	char magic[16];
@@ -65,7 +63,7 @@ static struct error *use_wal(struct db *db)
 	for (int waited_ms = 0;; waited_ms += 10) {
 		db_script(db, "PRAGMA journal_mode = WAL");
 		struct error *err = db_check(db);
-		if (!err || error_kind(err) != ERROR_BUSY || waited_ms > BUSY_TIMEOUT_MS)
+		if (!err || error_kind(err) != ERROR_BUSY || waited_ms > DB_BUSY_TIMEOUT_MS)
 			return err;
 		error_free(err);
 		sqlite3_sleep(10);
@@ -117,7 +115,7 @@ struct error *db_open(const char *path, enum db_mode mode, struct db **ret)
 		return db_last_error(db);
 	TRY(check_header(db));
 
-	sqlite3_busy_timeout(handle, BUSY_TIMEOUT_MS);
+	sqlite3_busy_timeout(handle, DB_BUSY_TIMEOUT_MS);
 	sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	/* Users who may only read need the -wal and -shm files to exist. */

@@ -6,8 +6,6 @@
 #include "db/query.h"
 #include "db/tally.h"
 
-#define CODE_VARIANTS 16
-
 /* A stack's own frames are consecutive nodes. */
 struct loaded_stack {
 	uint32_t first_node, own, shared;
@@ -255,7 +253,7 @@ static struct stored_frame *read_frame(struct stack_tree *tree, int64_t id)
 		} else {
 			frame->module = module_of(tree, sqlite3_column_int64(row, 0));
 			frame->address = sqlite3_column_int64(row, 1);
-			frame->is_code = (uint64_t)sqlite3_column_int64(row, 2) < CODE_VARIANTS;
+			frame->is_code = (uint64_t)sqlite3_column_int64(row, 2) < VARIANT_FUNCTION;
 			frame->origin = sqlite3_column_int(row, 3);
 			frame->level = sqlite3_column_int(row, 4);
 		}

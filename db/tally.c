@@ -1,8 +1,6 @@
 /* Counts and weights summed by stack, with the text in which a bucket stores them. */
 #include "db/tally.h"
 
-#include <stdlib.h>
-
 void tally_clear(struct tally *tally)
 {
 	g_free(tally->rows);
@@ -25,6 +23,16 @@ void tally_add(struct tally *tally, int64_t stack, int64_t count, int64_t weight
 	}
 	tally->rows[tally->size++] = (struct tally_row){stack, count, weight};
 	id_map_put(&tally->index, stack, tally->size);
+}
+
+struct tally_row tally_total(const struct tally *tally)
+{
+	struct tally_row total = {0};
+	for (size_t i = 0; i < tally->size; i++) {
+		total.count = tally_sum(total.count, tally->rows[i].count);
+		total.weight = tally_sum(total.weight, tally->rows[i].weight);
+	}
+	return total;
 }
 
 static bool skip(const char **at, char expected)

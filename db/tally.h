@@ -30,6 +30,8 @@ static inline int64_t tally_sum(int64_t a, int64_t b)
 }
 
 void tally_add(struct tally *tally, int64_t stack, int64_t count, int64_t weight);
+/* The sums over all rows. */
+struct tally_row tally_total(const struct tally *tally);
 /* Adds the rows in a value of the column tally.stacks. Accepts NULL. Returns false if it is malformed. */
 bool tally_add_text(struct tally *tally, const char *text);
 /* The value for that column. g_free() it. */

@@ -16,7 +16,7 @@ struct storage;
 /* Creates or migrates the database before it returns. */
 MUST_USE struct error *storage_open(sd_event *event, const char *path, const struct storage_limits *limits,
 				    struct storage **ret);
-/* Commits what is left, then waits for the thread. Accepts NULL. */
+/* Commits what is left, then waits for the thread. No callback runs any more. Accepts NULL. */
 void storage_close(struct storage *storage);
 void storage_set_limits(struct storage *storage, const struct storage_limits *limits);
 
@@ -43,3 +43,15 @@ void storage_forget_recording(struct storage *storage, uint64_t key);
 uint64_t storage_lost_samples(const struct storage *storage, uint64_t key);
 /* Why writes are failing or paused, or NULL. */
 const char *storage_trouble(const struct storage *storage);
+
+/*
+ * The rest is done on the thread, in order. Each calls back, if done is not NULL.
+ * patterns are the user's regular expressions for allocator wrappers, one a line; allocators_new() checks them.
+ */
+void storage_set_allocators(struct storage *storage, const char *patterns, storage_done *done, void *context);
+/* As store_acknowledge(). */
+void storage_acknowledge(struct storage *storage, const char *destination, int64_t serial, storage_done *done,
+			 void *context);
+/* Stores a parcel (db/parcel.h) whole or not at all, and takes fd. recording is the id of its first one, or 0. */
+typedef void storage_imported(void *context, const struct error *err, int64_t recording);
+void storage_import(struct storage *storage, int fd, bool may_name, storage_imported *imported, void *context);

@@ -1,0 +1,96 @@
+/* The thread that owns the store. */
+#include "daemon/storage/writer.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+
+struct writer {
+	struct store *store;
+	GThread *thread;
+	GAsyncQueue *jobs, *finished;
+	size_t outstanding;
+	int wake_fd;
+	sd_event_source *wake;
+	struct writer_job stop; /* Only its address matters. */
+};
+
+static void *writer_main(void *context)
+{
+	struct writer *writer = context;
+	for (;;) {
+		struct writer_job *job = g_async_queue_pop(writer->jobs);
+		if (job == &writer->stop)
+			return NULL;
+		job->err = job->run(job, writer->store);
+		g_async_queue_push(writer->finished, job);
+		eventfd_write(writer->wake_fd, 1);
+	}
+}
+
+static void finish(struct writer *writer, struct writer_job *job, bool closing)
+{
+	CLEANUP(error_free) struct error *err = job->err;
+	writer->outstanding--;
+	job->finish(job, err, closing);
+}
+
+static int on_wake(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events, void *context)
+{
+	struct writer *writer = context;
+	eventfd_read(fd, &(eventfd_t){0});
+	for (struct writer_job *job; (job = g_async_queue_try_pop(writer->finished));)
+		finish(writer, job, false);
+	return 0;
+}
+
+struct error *writer_new(sd_event *event, struct store *store, struct writer **ret)
+{
+	struct writer *writer = g_new0(struct writer, 1);
+	writer->store = store;
+	writer->jobs = g_async_queue_new();
+	writer->finished = g_async_queue_new();
+	writer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	int status = writer->wake_fd < 0
+			     ? -errno
+			     : sd_event_add_io(event, &writer->wake, writer->wake_fd, EPOLLIN, on_wake, writer);
+	if (status < 0) {
+		writer_free(writer);
+		return error_from_errno(-status, "start the database's thread");
+	}
+	/* Signals are for the event loop. */
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	writer->thread = g_thread_new("profd-store", writer_main, writer);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	*ret = writer;
+	return NULL;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	while (writer->outstanding)
+		finish(writer, g_async_queue_pop(writer->finished), true);
+	if (writer->thread) {
+		g_async_queue_push(writer->jobs, &writer->stop);
+		g_thread_join(writer->thread);
+	}
+	sd_event_source_disable_unref(writer->wake);
+	fd_close(writer->wake_fd);
+	g_async_queue_unref(writer->jobs);
+	g_async_queue_unref(writer->finished);
+	store_close(writer->store);
+	g_free(writer);
+}
+
+void writer_submit(struct writer *writer, struct writer_job *job)
+{
+	writer->outstanding++;
+	g_async_queue_push(writer->jobs, job);
+}

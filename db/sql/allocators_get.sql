@@ -1,0 +1,1 @@
+SELECT allocators FROM state;

@@ -1,0 +1,1 @@
+UPDATE state SET allocators = :patterns WHERE allocators != :patterns;

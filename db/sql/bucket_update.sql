@@ -1,0 +1,1 @@
+UPDATE bucket SET count = :count, weight = :weight, serial = :serial WHERE id = :id;

@@ -1,0 +1,1 @@
+SELECT id FROM file WHERE hash = :hash;

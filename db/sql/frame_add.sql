@@ -1,0 +1,1 @@
+INSERT INTO frame (module, address, variant, origin, level) VALUES (:module, :address, :variant, :origin, :level);

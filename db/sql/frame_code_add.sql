@@ -1,0 +1,1 @@
+INSERT OR IGNORE INTO frame_code (frame, bytes) VALUES (:frame, :bytes);

@@ -1,0 +1,1 @@
+UPDATE frame SET level = :level WHERE id = :id;

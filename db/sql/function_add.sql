@@ -1,0 +1,1 @@
+INSERT INTO function (hash, allocator, name) VALUES (:hash, :allocator, :name);

@@ -1,0 +1,1 @@
+UPDATE function SET allocator = :allocator WHERE id = :id;

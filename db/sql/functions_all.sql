@@ -1,0 +1,1 @@
+SELECT id, name, allocator FROM function;

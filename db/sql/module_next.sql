@@ -1,0 +1,1 @@
+SELECT id, identity, build_id, path FROM module WHERE id > :after ORDER BY id LIMIT 1;

@@ -1,0 +1,4 @@
+UPDATE recording
+SET (hz, heap_bytes, started, samples, dropped, incomplete, heap_dropped, frees_missed, writer, seen, serial) =
+	(:hz, :heap_bytes, :started, :samples, :dropped, :incomplete, :heap_dropped, :frees_missed, :writer, :seen, :serial)
+WHERE id = :id;

@@ -1,0 +1,1 @@
+SELECT id FROM recording WHERE key = :key;

@@ -1,0 +1,1 @@
+UPDATE recording SET lost = lost + :samples, serial = :serial WHERE id = :recording;

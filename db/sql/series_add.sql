@@ -1,0 +1,2 @@
+INSERT INTO series (recording, hash, tid, thread, kind, state, labels)
+VALUES (:recording, :hash, :tid, :thread, :kind, :state, :labels);

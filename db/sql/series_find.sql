@@ -1,0 +1,1 @@
+SELECT id FROM series WHERE recording = :recording AND hash = :hash;

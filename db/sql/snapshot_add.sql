@@ -1,0 +1,1 @@
+INSERT INTO snapshot (recording, time) VALUES (:recording, :time);

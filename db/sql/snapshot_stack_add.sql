@@ -1,0 +1,2 @@
+INSERT INTO snapshot_stack (snapshot, stack, bytes, objects) VALUES (:snapshot, :stack, :bytes, :objects)
+ON CONFLICT DO UPDATE SET bytes = bytes + :bytes, objects = objects + :objects;

@@ -1,0 +1,2 @@
+INSERT INTO stall_sample (stall, kind, state, stack, count, weight) VALUES (:stall, :kind, :state, :stack, :count, :weight)
+ON CONFLICT DO UPDATE SET count = count + :count, weight = weight + :weight;

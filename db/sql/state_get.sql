@@ -1,0 +1,1 @@
+SELECT serial, epoch, summarized_frame FROM state;

@@ -1,0 +1,1 @@
+UPDATE state SET summarized_frame = :frame;

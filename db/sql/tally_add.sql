@@ -1,0 +1,1 @@
+INSERT INTO tally (bucket, stacks) VALUES (:bucket, :stacks);

@@ -1,0 +1,1 @@
+UPDATE tally SET stacks = :stacks WHERE bucket = :bucket;

@@ -1,0 +1,36 @@
+/* The inside of a store, for the files of db/ that write. */
+#pragma once
+
+#include "common/clock.h"
+#include "db/catalog.h"
+#include "db/id_map.h"
+#include "db/query.h"
+#include "db/quota.h"
+#include "db/store.h"
+
+#define MINUTE 60
+#define HOUR 3600
+#define DAY 86400
+
+struct store {
+	struct db *db;
+	struct catalog *catalog;
+	struct quota *quota;
+	struct store_limits limits;
+	int lock_fd;
+	int64_t writer;
+	struct id_map recordings, series; /* Ids by key, and by hash. */
+	int64_t epoch; /* In which those ids and the catalog's were good. */
+	int64_t serial, serial_at_begin, summarized_frame;
+};
+
+/* A write transaction, in which remembered ids can be trusted. */
+void store_begin(struct store *store);
+MUST_USE struct error *store_end(struct store *store);
+/* Call in a transaction that deletes what a writer may remember the id of. */
+void store_new_epoch(struct store *store);
+
+/* Ends the recordings of writers that have died, in a transaction of its own if there are any. */
+MUST_USE struct error *store_end_orphans(struct store *store);
+
+#define DB_TIME(key, time_ns) DB_REAL(key, (double)((time_ns) / NS_PER_S) + (double)((time_ns) % NS_PER_S) / 1e9)
