@@ -38,8 +38,9 @@ struct file_version files_version(int fd)
 	struct statx status;
 	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_SIZE | STATX_MTIME, &status))
 		return (struct file_version){0};
-	return (struct file_version){makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino, status.stx_size,
-				     (int64_t)((uint64_t)status.stx_mtime.tv_sec * NS_PER_S + status.stx_mtime.tv_nsec)};
+	return (struct file_version){
+		makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino, status.stx_size,
+		(int64_t)((uint64_t)status.stx_mtime.tv_sec * NS_PER_S + status.stx_mtime.tv_nsec)};
 }
 
 bool files_same_version(const struct file_version *a, const struct file_version *b)

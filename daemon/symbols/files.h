@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 /*
- * Opens a regular file that is not empty, or gives -1. Neither ".." nor a link leads out of root_fd, which is -1 for our
- * own root. Devices, pipes and the kernel's own files are never opened, since that alone can act or wait.
+ * Opens a regular file that is not empty, or gives -1. Neither ".." nor a link leads out of root_fd, which is -1 for
+ * our own root. Devices, pipes and the kernel's own files are never opened, since that alone can act or wait.
  */
 int files_open(int root_fd, const char *path, struct stat *status);
 

@@ -16,6 +16,7 @@ typedef void finder_done(void *context, const struct finding *finding);
  * Looks for each path in our root and then in root_fd, unless that is -1. A module's owner chooses these paths, so they
  * are opened with the rights of the owner of module_fd, unless that is -1. Both are duplicated. Takes paths.
  */
-struct finder *finder_start(sd_event *event, char **paths, int root_fd, int module_fd, finder_done *done, void *context);
+struct finder *finder_start(sd_event *event, char **paths, int root_fd, int module_fd, finder_done *done,
+			    void *context);
 /* Cancels the callback, if it is still due; may be called from it. Accepts NULL. */
 void finder_free(struct finder *finder);

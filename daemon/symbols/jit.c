@@ -53,7 +53,7 @@ static bool is_followed(const struct jit_log *log, int fd)
 	if (!log)
 		return false;
 	struct file_version old = files_version(jit_log_fd(log)), new = files_version(fd);
-	return old.device == new.device && old.inode == new.inode;
+	return old.device == new.device &&old.inode == new.inode;
 }
 
 /* Takes fd. */

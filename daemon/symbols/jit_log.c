@@ -15,7 +15,10 @@
 
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_OWN_CLOCK 1
-enum { DUMP_CODE_LOAD, DUMP_CODE_MOVE };
+enum {
+	DUMP_CODE_LOAD,
+	DUMP_CODE_MOVE
+};
 
 struct dump_header {
 	uint32_t magic, version, size, machine, padding, pid;
@@ -64,7 +67,8 @@ int jit_log_fd(const struct jit_log *log)
 static void read_line(struct jit_log *log, char *line, struct jit_moment when)
 {
 	char *after_start, *after_size;
-	uint64_t start = g_ascii_strtoull(line, &after_start, 16), size = g_ascii_strtoull(after_start, &after_size, 16);
+	uint64_t start = g_ascii_strtoull(line, &after_start, 16),
+		 size = g_ascii_strtoull(after_start, &after_size, 16);
 	if (g_ascii_isspace(*after_start) && after_size != after_start && g_ascii_isspace(*after_size))
 		jit_ranges_add(log->ranges, start, size, g_strstrip(after_size), when);
 }
@@ -88,7 +92,8 @@ static size_t read_lines(struct jit_log *log, char *chunk, size_t size, struct j
 	return size;
 }
 
-static void read_record(struct jit_log *log, const struct dump_record *record, struct reader body, struct jit_moment when)
+static void read_record(struct jit_log *log, const struct dump_record *record, struct reader body,
+			struct jit_moment when)
 {
 	/* A time that cannot be right comes from another clock, or another time namespace. */
 	if (log->timed && record->time && record->time <= (uint64_t)when.latest_ns)
@@ -176,5 +181,6 @@ void jit_log_read(struct jit_log *log)
 
 bool jit_log_find(const struct jit_log *log, uint64_t address, int64_t time_ns, struct jit_function *found)
 {
-	return log && (!log->behind || time_ns < log->complete_ns) && jit_ranges_find(log->ranges, address, time_ns, found);
+	return log && (!log->behind || time_ns < log->complete_ns) &&
+	       jit_ranges_find(log->ranges, address, time_ns, found);
 }

@@ -141,7 +141,8 @@ static struct task *task_with_room(struct lane *lane, struct module *module)
 	}
 	if (lane->tasks.length == MAX_TASKS)
 		return NULL;
-	struct task task = {module_ref(module), g_array_new(FALSE, FALSE, sizeof(uint64_t)), clock_monotonic_ns(), false};
+	struct task task = {module_ref(module), g_array_new(FALSE, FALSE, sizeof(uint64_t)), clock_monotonic_ns(),
+			    false};
 	g_queue_push_tail(&lane->tasks, g_memdup2(&task, sizeof(task)));
 	return g_queue_peek_tail(&lane->tasks);
 }

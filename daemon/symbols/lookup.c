@@ -30,11 +30,12 @@ static void ask(struct lookup *lookup, const struct finding *finding)
 	g_autoptr(GVariant) request = g_variant_ref_sink(g_variant_new(
 		"(tbs^ayb^aay@at@a(ayu))", question->key, question->debug_folders != NULL, question->build_id ?: "",
 		question->path, question->fd >= 0, question->debug_folders ?: (const char *const[]){NULL},
-		g_variant_new_fixed_array(G_VARIANT_TYPE_UINT64, question->addresses, question->count, sizeof(uint64_t)),
+		g_variant_new_fixed_array(G_VARIANT_TYPE_UINT64, question->addresses, question->count,
+					  sizeof(uint64_t)),
 		finding ? finding->offers : g_variant_new_array(G_VARIANT_TYPE("(ayu)"), NULL, 0)));
 	lookup->asking = true;
-	worker_ask(lookup->worker, WORKER_NAME_ADDRESSES, g_variant_get_data_as_bytes(request), (int *)fds->data, fds->len,
-		   on_reply, lookup);
+	worker_ask(lookup->worker, WORKER_NAME_ADDRESSES, g_variant_get_data_as_bytes(request), (int *)fds->data,
+		   fds->len, on_reply, lookup);
 }
 
 static void fail(struct lookup *lookup, const char *why)
@@ -122,7 +123,8 @@ struct lookup *lookup_start(sd_event *event, struct worker *worker, const struct
 			    void *context)
 {
 	struct lookup *lookup = g_new(struct lookup, 1);
-	*lookup = (struct lookup){.event = event, .worker = worker, .question = *question, .done = done, .context = context};
+	*lookup = (struct lookup){
+		.event = event, .worker = worker, .question = *question, .done = done, .context = context};
 	ask(lookup, NULL);
 	return lookup;
 }

@@ -8,7 +8,8 @@
 
 /*
  * Takes the file alone. Replies with the identity, the build id or "", the segments, the soname or "", the libraries
- * needed, the entry, check_address, check_word, sdk_note_address, is_go, and whether it has DWARF or a full symbol table.
+ * needed, the entry, check_address, check_word, sdk_note_address, is_go, and whether it has DWARF or a full symbol
+ * table.
  */
 worker_handler describe_job;
 #define DESCRIBE_REPLY "(ssa(ttttu)sasttttbb)"
@@ -18,9 +19,9 @@ worker_handler describe_job;
  * its file is the first descriptor, the folders of debug files, the addresses, and offers: for each path that the last
  * reply wanted, how many of the remaining descriptors were found there.
  *
- * A worker cannot open files. While it needs some, it replies with their paths alone, and is asked again. The last reply
- * has whether a separate debug file was used, the build ids of debug files that it lacked, and for each address its
- * name_level and places.
+ * A worker cannot open files. While it needs some, it replies with their paths alone, and is asked again. The last
+ * reply has whether a separate debug file was used, the build ids of debug files that it lacked, and for each address
+ * its name_level and places.
  */
 worker_handler name_job;
 #define NAME_REQUEST "(tbsaybaayata(ayu))"

@@ -15,8 +15,9 @@ static bool is_own_root(int fd)
 	struct statx ours, theirs;
 	unsigned wanted = STATX_INO | STATX_MNT_ID;
 	return !statx(AT_FDCWD, "/", AT_STATX_DONT_SYNC, wanted, &ours) &&
-	       !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, &theirs) && (theirs.stx_mask & STATX_MNT_ID) &&
-	       ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino;
+	       !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, &theirs) &&
+	       (theirs.stx_mask & STATX_MNT_ID) && ours.stx_mnt_id == theirs.stx_mnt_id &&
+	       ours.stx_ino == theirs.stx_ino;
 }
 
 struct module *module_new(int fd, const char *path, int root_fd, const struct file_version *version)
@@ -99,9 +100,9 @@ void module_describe(struct module *module, GBytes *reply)
 	g_autoptr(GVariant) segments = NULL;
 	const char *identity, *build_id;
 	gboolean is_go, unstripped;
-	g_variant_get(module->description, "(&s&s@a(ttttu)&s^a&sttttbb)", &identity, &build_id, &segments, &info->soname,
-		      &info->needed, &info->entry, &info->check_address, &info->check_word, &info->sdk_note_address,
-		      &is_go, &unstripped);
+	g_variant_get(module->description, "(&s&s@a(ttttu)&s^a&sttttbb)", &identity, &build_id, &segments,
+		      &info->soname, &info->needed, &info->entry, &info->check_address, &info->check_word,
+		      &info->sdk_note_address, &is_go, &unstripped);
 	read_segments(info, segments);
 	info->soname = *info->soname ? info->soname : NULL;
 	info->is_go = is_go;

@@ -1,10 +1,12 @@
 /* The table of jobs that a worker can do. */
+#include "daemon/symbols/messages.h"
 #include "daemon/unwind/build.h"
 #include "daemon/unwind/finish.h"
 #include "daemon/worker/worker.h"
 
 static worker_handler *const jobs[WORKER_JOB_COUNT] = {
-	[WORKER_DESCRIBE_MODULE] = NULL,
+	[WORKER_DESCRIBE_MODULE] = describe_job,
+	[WORKER_NAME_ADDRESSES] = name_job,
 	[WORKER_BUILD_TABLE] = build_table_job,
 	[WORKER_FINISH_STACK] = finish_stack_job,
 };

@@ -13,7 +13,8 @@ static bool is_wished_for(struct elf_file *file, void *context)
 	const struct wish *wish = context;
 	if (*wish->build_id && file->build_id)
 		return !strcmp(wish->build_id, file->build_id) &&
-		       (elf_file_has_dwarf(file) || elf_file_section(file, ".symtab") || elf_file_section(file, ".debug_str"));
+		       (elf_file_has_dwarf(file) || elf_file_section(file, ".symtab") ||
+			elf_file_section(file, ".debug_str"));
 	return wish->crc && crc32_z(0, file->bytes.at, file->bytes.left) == wish->crc;
 }
 

@@ -17,7 +17,8 @@ static const char *inherited_string(Dwarf_Die *die, unsigned name)
 
 static char *demangled_name(Dwarf_Die *die)
 {
-	const char *symbol = inherited_string(die, DW_AT_linkage_name) ?: inherited_string(die, DW_AT_MIPS_linkage_name);
+	const char *symbol =
+		inherited_string(die, DW_AT_linkage_name) ?: inherited_string(die, DW_AT_MIPS_linkage_name);
 	g_autofree char *plain = symbol ? demangle(symbol) : NULL;
 	return plain ? demangle_symbol(symbol) : NULL;
 }

@@ -1,4 +1,5 @@
-/* Files that a worker needs but cannot open: it names paths in one reply, and gets what is there with the next request. */
+/* Files that a worker needs but cannot open: it names paths in one reply, and gets what is there with the next request.
+ */
 #pragma once
 
 #include "daemon/symbols/elf/file.h"

@@ -5,16 +5,11 @@
 
 /* Laid out as the string table of the made-up file. */
 static const char names[SECTION_COUNT + 1][24] = {
-	[SECTION_INFO] = ".debug_info",
-	[SECTION_ABBREV] = ".debug_abbrev",
-	[SECTION_STR] = ".debug_str",
-	[SECTION_STR_OFFSETS] = ".debug_str_offsets",
-	[SECTION_ADDR] = ".debug_addr",
-	[SECTION_LINE] = ".debug_line",
-	[SECTION_LINE_STR] = ".debug_line_str",
-	[SECTION_RANGES] = ".debug_ranges",
-	[SECTION_RNGLISTS] = ".debug_rnglists",
-	[SECTION_COUNT] = ".shstrtab",
+	[SECTION_INFO] = ".debug_info",         [SECTION_ABBREV] = ".debug_abbrev",
+	[SECTION_STR] = ".debug_str",           [SECTION_STR_OFFSETS] = ".debug_str_offsets",
+	[SECTION_ADDR] = ".debug_addr",         [SECTION_LINE] = ".debug_line",
+	[SECTION_LINE_STR] = ".debug_line_str", [SECTION_RANGES] = ".debug_ranges",
+	[SECTION_RNGLISTS] = ".debug_rnglists", [SECTION_COUNT] = ".shstrtab",
 };
 
 bool sections_read(struct sections *sections, struct elf_file *file, const char *suffix)

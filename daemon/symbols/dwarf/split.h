@@ -1,4 +1,5 @@
-/* Split DWARF: the entries of a unit, which the linked file has only a skeleton of, in a .dwo file or a .dwp package. */
+/* Split DWARF: the entries of a unit, which the linked file has only a skeleton of, in a .dwo file or a .dwp package.
+ */
 #pragma once
 
 #include "daemon/symbols/dwarf/debug_files.h"

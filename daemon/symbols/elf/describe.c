@@ -13,8 +13,8 @@ static char *identify(const struct elf_file *file)
 	if (file->build_id)
 		return g_strdup(file->build_id);
 	size_t size = file->bytes.left, head = MIN(size, HASHED_BYTES), tail = MIN(size - head, HASHED_BYTES);
-	XXH128_hash_t hash =
-		XXH3_128bits_withSeed(file->bytes.at, head, XXH3_64bits_withSeed(file->bytes.at + size - tail, tail, size));
+	XXH128_hash_t hash = XXH3_128bits_withSeed(file->bytes.at, head,
+						   XXH3_64bits_withSeed(file->bytes.at + size - tail, tail, size));
 	return g_strdup_printf("hash:%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
 }
 
@@ -76,7 +76,8 @@ static bool pick_word(const struct elf_file *file, uint64_t start, uint64_t size
 static void choose_check_word(const struct elf_file *file, uint64_t *address, uint64_t *word)
 {
 	struct elf_note note;
-	if ((elf_file_note(file, "GNU", NT_GNU_BUILD_ID, &note) || elf_file_note(file, "Go", ELF_NOTE_ANY_TYPE, &note)) &&
+	if ((elf_file_note(file, "GNU", NT_GNU_BUILD_ID, &note) ||
+	     elf_file_note(file, "Go", ELF_NOTE_ANY_TYPE, &note)) &&
 	    note.address && pick_word(file, note.address, note.descriptor.left, address, word))
 		return;
 	/* The last unwind entry and the end of the file move with almost any change to the code. */
@@ -103,8 +104,8 @@ struct error *describe_job(UNUSED struct reader *request, const int *fds, size_t
 	bool is_go = elf_file_note(file, "Go", ELF_NOTE_ANY_TYPE, &note) || elf_file_section(file, ".go.buildinfo") ||
 		     elf_file_section(file, ".gopclntab");
 	bool unstripped = elf_file_has_dwarf(file) || elf_file_section(file, ".symtab");
-	message_append(reply, g_variant_new("(ss@a(ttttu)s^asttttbb)", identity, file->build_id ?: "", list_segments(file),
-					    soname[0] ?: "", needed, file->header.e_entry, check_address, check_word,
-					    sdk_note, is_go, unstripped));
+	message_append(reply, g_variant_new("(ss@a(ttttu)s^asttttbb)", identity, file->build_id ?: "",
+					    list_segments(file), soname[0] ?: "", needed, file->header.e_entry,
+					    check_address, check_word, sdk_note, is_go, unstripped));
 	return NULL;
 }

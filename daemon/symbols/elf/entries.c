@@ -42,7 +42,8 @@ static uint8_t address_encoding(const struct frames *frames, Dwarf_Off cie_offse
 {
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
-	if (cie_offset >= frames->bytes.left || next_entry(frames, cie_offset, &next, &entry) || !dwarf_cfi_cie_p(&entry))
+	if (cie_offset >= frames->bytes.left || next_entry(frames, cie_offset, &next, &entry) ||
+	    !dwarf_cfi_cie_p(&entry))
 		return DW_EH_PE_omit;
 	struct reader data = reader_over(entry.cie.augmentation_data, entry.cie.augmentation_data_size);
 	for (const char *letter = entry.cie.augmentation; *letter; letter++) {

@@ -94,7 +94,8 @@ struct elf_file *elf_file_open_mini(struct elf_file *file)
 	GBytes *bytes = packed.failed ? NULL : inflate_xz(packed);
 	struct elf_file *mini = NULL;
 	if (bytes)
-		error_free(adopt(elf_memory((char *)g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)), bytes, &mini));
+		error_free(adopt(elf_memory((char *)g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)), bytes,
+				 &mini));
 	return mini;
 }
 
@@ -214,8 +215,9 @@ bool elf_file_note(const struct elf_file *file, const char *name, uint32_t type,
 	}
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
-		if (segment->p_type == PT_NOTE && find_note(reader_part(file->bytes, segment->p_offset, segment->p_filesz),
-							    segment->p_vaddr, segment->p_align, name, type, note))
+		if (segment->p_type == PT_NOTE &&
+		    find_note(reader_part(file->bytes, segment->p_offset, segment->p_filesz), segment->p_vaddr,
+			      segment->p_align, name, type, note))
 			return true;
 	}
 	return false;

@@ -65,7 +65,8 @@ static bool read_header(struct reader table, struct header *header)
 /* An outside linker merges the table into another section, so there it has to be searched for. */
 static uint64_t find_table(struct elf_file *file)
 {
-	const Elf64_Shdr *section = elf_file_section(file, ".gopclntab") ?: elf_file_section(file, ".data.rel.ro.gopclntab");
+	const Elf64_Shdr *section =
+		elf_file_section(file, ".gopclntab") ?: elf_file_section(file, ".data.rel.ro.gopclntab");
 	if (section)
 		return section->sh_addr;
 	section = elf_file_section(file, ".go.buildinfo") ? elf_file_section(file, ".data.rel.ro") : NULL;
@@ -79,7 +80,8 @@ static uint64_t find_table(struct elf_file *file)
 /* The runtime's moduledata starts with pointers to the table and to the names in it. */
 static struct reader find_module_data(struct elf_file *file, uint64_t table, uint64_t names)
 {
-	struct reader at = elf_file_read(file, elf_file_section(file, ".go.module") ?: elf_file_section(file, ".noptrdata"));
+	struct reader at =
+		elf_file_read(file, elf_file_section(file, ".go.module") ?: elf_file_section(file, ".noptrdata"));
 	while (!at.failed && (word_at(at, 0) != table || word_at(at, MODULE_FUNCTION_NAMES) != names))
 		reader_take(&at, 8);
 	return at;
@@ -140,7 +142,8 @@ static bool find_function(const struct golang *golang, uint64_t address, struct 
 		.files = u32_at(record, 20),
 		.lines = u32_at(record, 24),
 		.unit = u32_at(record, 32),
-		.inline_indexes = table_count > PCDATA_INLINE_INDEX ? u32_at(record, fixed_size + 4 * PCDATA_INLINE_INDEX) : 0,
+		.inline_indexes =
+			table_count > PCDATA_INLINE_INDEX ? u32_at(record, fixed_size + 4 * PCDATA_INLINE_INDEX) : 0,
 		.inline_tree = data_count > FUNCDATA_INLINE_TREE
 				       ? u32_at(record, fixed_size + 4 * (table_count + FUNCDATA_INLINE_TREE))
 				       : UINT32_MAX,

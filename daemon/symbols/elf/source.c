@@ -60,7 +60,8 @@ static void open_dwarf(struct source *source, const struct debug_search *search)
 		source->lacks = *source->build_id ? g_strdup(source->build_id) : NULL;
 		return;
 	}
-	source->shared_search = debug_files_find_shared(search, file, source->debug.path ?: source->path, &source->shared);
+	source->shared_search =
+		debug_files_find_shared(search, file, source->debug.path ?: source->path, &source->shared);
 	if (source->shared_search == SEARCH_PENDING)
 		return;
 	/* Without the shared file, inlined functions would have no names. */

@@ -83,13 +83,15 @@ static bool lists_local_functions(struct reader table)
 static void read_table(struct symtab *symtab, struct elf_file *file, const Elf64_Shdr *section)
 {
 	struct reader table = elf_file_read(file, section), strings = read_linked(file, section);
-	struct reader versions = section->sh_type == SHT_DYNSYM ? elf_file_read_named(file, ".gnu.version") : READER_NONE;
+	struct reader versions =
+		section->sh_type == SHT_DYNSYM ? elf_file_read_named(file, ".gnu.version") : READER_NONE;
 	bool whole = section->sh_type == SHT_SYMTAB && lists_local_functions(table);
 	for (Elf64_Sym raw; reader_copy(&table, &raw, sizeof(raw));) {
 		uint16_t version;
 		reader_copy(&versions, &version, sizeof(version));
 		int type = ELF64_ST_TYPE(raw.st_info);
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || raw.st_shndx >= file->section_count)
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+		    raw.st_shndx >= file->section_count)
 			continue;
 		const Elf64_Shdr *home = &file->sections[raw.st_shndx];
 		const char *name = name_of(strings, &raw), *at = strchr(name, '@');
@@ -138,7 +140,8 @@ static GHashTable *read_slots(const struct symtab *symtab)
 		struct reader relocations = elf_file_read_named(file, sections[i]);
 		for (Elf64_Rela relocation; reader_copy(&relocations, &relocation, sizeof(relocation));) {
 			Elf64_Sym symbol;
-			struct reader at = reader_part(table, ELF64_R_SYM(relocation.r_info) * sizeof(symbol), SIZE_MAX);
+			struct reader at =
+				reader_part(table, ELF64_R_SYM(relocation.r_info) * sizeof(symbol), SIZE_MAX);
 			reader_copy(&at, &symbol, sizeof(symbol));
 			const char *name = symbol.st_name ? name_of(strings, &symbol) : "";
 			if (ELF64_R_TYPE(relocation.r_info) == arch_resolver_relocation)
