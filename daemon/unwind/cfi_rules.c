@@ -68,6 +68,17 @@ static bool describe_cfa(const struct row *row, struct table_rule *rule)
 	       addend <= INT32_MAX;
 }
 
+/*
+ * In the epilogue of a realigned frame, GCC goes on placing saved registers by a frame pointer that it has restored.
+ * Following that would skip a caller. Once the stack pointer is back, so are they.
+ */
+static struct table_saved without_stale_fp(struct table_saved saved, const struct table_rule *rule)
+{
+	if (saved.place != PLACE_AT_FP || rule->cfa_register == ARCH_REG_FP)
+		return saved;
+	return (struct table_saved){rule->cfa_register == ARCH_REG_SP ? PLACE_UNCHANGED : PLACE_LOST, 0};
+}
+
 static uint32_t rule_of_row(const struct machine *machine)
 {
 	const struct row *row = &machine->row;
@@ -82,7 +93,7 @@ static uint32_t rule_of_row(const struct machine *machine)
 		rule.flags |= LONG_CALLER_INTERRUPTED;
 	}
 	for (unsigned i = 0; i < TRACKED_COUNT; i++) {
-		rule.tracked[i] = row->columns[i];
+		rule.tracked[i] = without_stale_fp(row->columns[i], &rule);
 		fits &= rule.tracked[i].place != PLACE_BEYOND_FORMAT;
 	}
 	if (fits && rule.return_address.place != PLACE_BEYOND_FORMAT &&

@@ -3,6 +3,8 @@
 
 #include <dwarf.h>
 
+#include "daemon/unwind/arch/x86_64/startup.h"
+
 #define WORD 8
 #define PLT_ENTRY_SIZE 16
 #define MAX_ENTRY_SIZE 128
@@ -148,6 +150,7 @@ void arch_add_bare_code(struct draft *draft, const struct image *image)
 		add_plt(draft, image_section(image, plts[i]));
 	add_entry_point(draft, image);
 	add_system_calls(draft, image);
+	startup_add_rules(draft, image);
 }
 
 /* The size of an instruction that moves between %rbp and N(%rsp), or 0 if code starts with another. */

@@ -1,0 +1,152 @@
+/*
+ * Rules for the start-up and exit code that compilers link into every module without unwind data. It is the first of
+ * a module to run, so its page faults are sampled, and destructors run under it. Each path is followed from the
+ * function's entry for as long as every instruction's effect on the stack is certain.
+ */
+#include "daemon/unwind/arch/x86_64/startup.h"
+
+#include "daemon/unwind/leb128.h"
+
+#define WORD 8
+#define MAX_INSTRUCTIONS 256
+#define ENTRIES_PER_ARRAY 2
+
+enum {
+	RBX = 3,
+	RSP = 4,
+	RBP = 5
+}; /* As instructions number them. */
+
+/* The state before an instruction. */
+struct point {
+	uint64_t address;
+	int32_t cfa_offset;
+	bool saves_fp;
+	uint8_t size; /* Of the instruction; 0 if it is not understood. */
+};
+
+static void reach(GArray *points, struct point point)
+{
+	for (size_t i = 0; i < points->len; i++)
+		if (g_array_index(points, struct point, i).address == point.address)
+			return;
+	if (point.address && point.cfa_offset >= WORD && points->len < MAX_INSTRUCTIONS)
+		g_array_append_val(points, point);
+}
+
+static void reach_entry(GArray *points, uint64_t address)
+{
+	reach(points, (struct point){.address = address, .cfa_offset = WORD});
+}
+
+static bool may_change(unsigned reg, const struct point *point)
+{
+	return reg != RSP && reg != RBX && (reg != RBP || point->saves_fp);
+}
+
+/* Moves and arithmetic on registers and static variables. */
+static bool decode_operands(struct reader *code, uint8_t opcode, struct point *next)
+{
+	static const char writes_operand[] = "\x01\x29\x31\x39\x80\x81\x83\x85\x89\xc1\xc6\xc7\xd1";
+	uint8_t modrm = read_unsigned(code, 1);
+	bool is_register = modrm >= 0xc0;
+	if (!is_register && ((modrm & 0xc7) != 0x05 || !reader_take(code, sizeof(int32_t))))
+		return false;
+	if (opcode == 0x8b || opcode == 0x8d)
+		return may_change(modrm >> 3 & 7, next);
+	if (opcode == 0x83 && (modrm == 0xec || modrm == 0xc4)) { /* sub or add $N, %rsp */
+		next->cfa_offset += (int8_t)read_unsigned(code, 1) * (modrm == 0xec ? 1 : -1);
+		return true;
+	}
+	bool has_byte = opcode == 0x80 || opcode == 0x83 || opcode == 0xc1 || opcode == 0xc6;
+	reader_take(code, opcode == 0x81 || opcode == 0xc7 ? sizeof(int32_t) : has_byte);
+	return memchr(writes_operand, opcode, sizeof(writes_operand) - 1) &&
+	       (!is_register || may_change(modrm & 7, next));
+}
+
+/* Returns the instruction's size, having added the points that it leads to, or 0. */
+static size_t follow(GArray *points, struct image_part part, struct point next)
+{
+	struct reader code = image_part_reader(part);
+	uint8_t opcode = read_unsigned(&code, 1);
+	if (opcode == 0x48)
+		opcode = read_unsigned(&code, 1);
+	bool known = true, goes_on = opcode != 0xc3 && opcode != 0xe9 && opcode != 0xeb;
+	int64_t distance = 0;
+	if (opcode == 0xf3) {
+		known = read_unsigned(&code, 3) == 0xfa1e0f; /* endbr64 */
+	} else if (opcode == 0x55 || opcode == 0x5d) { /* push or pop %rbp */
+		known = next.cfa_offset == (opcode == 0x55 ? WORD : 2 * WORD);
+		next.saves_fp = opcode == 0x55;
+		next.cfa_offset = opcode == 0x55 ? 2 * WORD : WORD;
+	} else if (opcode == 0xeb || (opcode & 0xf0) == 0x70) {
+		distance = (int8_t)read_unsigned(&code, 1); /* NOLINT(bugprone-signed-char-misuse) */
+	} else if (opcode == 0xe8 || opcode == 0xe9) {
+		distance = (int32_t)reader_u32(&code);
+	} else if (opcode == 0xff) { /* call or jmp *%rax */
+		uint8_t modrm = read_unsigned(&code, 1);
+		known = modrm == 0xd0 || modrm == 0xe0;
+		goes_on = modrm == 0xd0;
+	} else if (opcode == 0x3d || opcode == 0xb8 || opcode == 0xbe || opcode == 0xbf) { /* cmp or mov a constant */
+		known = opcode == 0x3d || part.bytes[0] == opcode;
+		reader_u32(&code);
+	} else if (opcode != 0xc3) {
+		known = decode_operands(&code, opcode, &next);
+	}
+	if (!known || code.failed)
+		return 0;
+	next.address += part.size - code.left;
+	if (goes_on)
+		reach(points, next);
+	next.address += distance;
+	if (opcode == 0xe8)
+		reach_entry(points, next.address);
+	else if (distance)
+		reach(points, next);
+	return part.size - code.left;
+}
+
+/* Some linkers leave a pointer as 0 in the file, with its value only in its relocation. */
+static uint64_t relocated_value(const struct image *image, uint64_t address)
+{
+	struct reader relocations = image_part_reader(image_section(image, ".rela.dyn"));
+	for (Elf64_Rela relocation; reader_copy(&relocations, &relocation, sizeof(relocation));)
+		if (relocation.r_offset == address)
+			return ELF64_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE ? relocation.r_addend : 0;
+	return 0;
+}
+
+static void reach_array(GArray *points, const struct image *image, const char *name)
+{
+	struct image_part array = image_section(image, name);
+	struct reader pointers = image_part_reader(array);
+	for (size_t i = 0; i < ENTRIES_PER_ARRAY && pointers.left; i++)
+		reach_entry(points, reader_u64(&pointers) ?: relocated_value(image, array.address + i * WORD));
+}
+
+static int compare_points(const void *a, const void *b)
+{
+	const struct point *left = a, *right = b;
+	return (left->address > right->address) - (left->address < right->address);
+}
+
+void startup_add_rules(struct draft *draft, const struct image *image)
+{
+	g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(struct point));
+	reach_entry(points, image_section(image, ".init").address);
+	reach_entry(points, image_section(image, ".fini").address);
+	reach_array(points, image, ".init_array");
+	reach_array(points, image, ".fini_array");
+	for (size_t i = 0; i < points->len; i++) {
+		struct point point = g_array_index(points, struct point, i);
+		size_t size = follow(points, image_from(image, point.address), point);
+		g_array_index(points, struct point, i).size = size;
+	}
+	g_array_sort(points, compare_points);
+	for (size_t i = 0; i < points->len; i++) {
+		const struct point *point = &g_array_index(points, struct point, i);
+		draft_add(draft, point->address, point->address + point->size,
+			  draft_sp_rule(draft, point->cfa_offset, point->saves_fp));
+	}
+	draft_end_layer(draft);
+}
