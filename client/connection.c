@@ -115,7 +115,7 @@ static struct error *open_pidfd(pid_t pid, int *ret)
 	return error_from_errno(errno, "open a pidfd");
 }
 
-struct error *connection_call(struct connection *connection, const struct ask *ask, json_t **result)
+struct error *connection_send(struct connection *connection, const struct ask *ask)
 {
 	json_auto_t *request = control_request(ask->name, ask->params);
 	int timeout_ms = ask->timeout_ms ?: CONNECTION_PATIENCE_MS;
@@ -135,11 +135,16 @@ struct error *connection_call(struct connection *connection, const struct ask *a
 		if (err && error_kind(err) != ERROR_GONE)
 			return error_wrap(TAKE(err), "ask profd");
 		if (err || !control_channel_is_pending(connection->channel))
-			break;
+			return NULL;
 		TRY(await(connection, POLLOUT, started_ns, timeout_ms));
 	}
+}
+
+struct error *connection_call(struct connection *connection, const struct ask *ask, json_t **result)
+{
+	TRY(connection_send(connection, ask));
 	json_auto_t *reply = NULL;
-	TRY(connection_next(connection, timeout_ms, &reply));
+	TRY(connection_next(connection, ask->timeout_ms ?: CONNECTION_PATIENCE_MS, &reply));
 	if (result)
 		*result = TAKE(reply);
 	return NULL;

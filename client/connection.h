@@ -30,6 +30,7 @@ struct ask {
 	size_t fd_count;
 	int timeout_ms; /* 0 is CONNECTION_PATIENCE_MS. Running out of time is ERROR_BUSY. */
 };
+MUST_USE struct error *connection_send(struct connection *connection, const struct ask *ask);
 /* Sends it and waits for the first reply. result may be NULL. */
 MUST_USE struct error *connection_call(struct connection *connection, const struct ask *ask, json_t **result);
 

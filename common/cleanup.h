@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <unistd.h>
 
@@ -41,4 +42,14 @@ static inline void fd_close(int fd)
 static inline void fd_close_at_exit(const int *fd)
 {
 	fd_close(*fd);
+}
+
+/* Fills whichever of 0, 1 and 2 is closed, so that no socket gets that number. After an exec it is closed again. */
+static inline void fd_fill_standard(void)
+{
+	int fd;
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_close(fd);
 }

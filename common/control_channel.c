@@ -178,3 +178,11 @@ GArray *control_channel_take_fds(struct control_channel *channel)
 	channel->in_fds = fds_new();
 	return fds;
 }
+
+void control_channel_turn_away(int fd, const struct error *err)
+{
+	struct control_channel *channel = control_channel_new(fd, 0);
+	control_channel_queue(channel, control_reply(err, NULL, false), NULL, 0);
+	error_free(control_channel_send(channel));
+	control_channel_free(channel);
+}

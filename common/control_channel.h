@@ -22,3 +22,6 @@ bool control_channel_is_pending(const struct control_channel *channel);
 MUST_USE struct error *control_channel_receive(struct control_channel *channel, GBytes **line);
 /* The descriptors received so far, as an array of int that closes them when freed. */
 GArray *control_channel_take_fds(struct control_channel *channel);
+
+/* Answers a client's first request with err, whatever it is, and closes fd. */
+void control_channel_turn_away(int fd, const struct error *err);

@@ -1,8 +1,11 @@
 /* How to record a process, as a command line or a rule of the config asks. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "common/error.h"
 
 #define OPTIONS_DEFAULT_HZ 99
 #define OPTIONS_MAX_HZ 10000
@@ -33,3 +36,17 @@ struct record_options {
 
 #define RECORD_OPTIONS_DEFAULT \
 	((struct record_options){.hz = OPTIONS_DEFAULT_HZ, .budget_ppm = OPTIONS_DEFAULT_BUDGET_PPM, .follow = true})
+
+/* Sets the option that a flag or a key of the config names, from text. ERROR_NOT_FOUND if there is no such option. */
+MUST_USE struct error *record_options_set(struct record_options *options, const char *name, const char *text);
+/* Whether every value is in range and they fit together. */
+MUST_USE struct error *record_options_check(const struct record_options *options);
+
+json_t *record_options_to_json(const struct record_options *options);
+/* Trusts nothing: the result has passed record_options_check(). */
+MUST_USE struct error *record_options_from_json(json_t *json, struct record_options *ret);
+
+/* "yes", "no", "on", "off", "true", "false", "1", "0". */
+MUST_USE struct error *options_parse_switch(const char *text, bool *ret);
+/* Whether it is a word for "no limit" or "not at all". */
+bool options_is_off(const char *text);

@@ -24,11 +24,15 @@ struct request;
  */
 typedef struct error *request_handler(struct request *request, const struct services *services);
 request_handler *requests_find(const char *name); /* NULL if there is none. */
+/* Whether it starts and stops nothing, and so is served while the daemon shuts down. */
+bool requests_only_look(const char *name);
 
 json_t *request_params(const struct request *request); /* An object, only lent. Take it apart with control_unpack(). */
 const struct caller *request_caller(const struct request *request);
 /* Whether the caller is root or the daemon's own user. */
 bool request_is_privileged(const struct request *request);
+/* Whether its client has gone. */
+bool request_is_abandoned(const struct request *request);
 /* The descriptors that came with it; they are closed when it finishes. Take these, never a path. */
 const int *request_fds(const struct request *request, size_t *count);
 /* The process behind the pidfd that came first, as the daemon numbers it. Access is still to be checked. */

@@ -1,0 +1,181 @@
+/* profctl attach: starts recording processes that already run. */
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "client/record/arguments.h"
+#include "client/record/session.h"
+#include "client/report.h"
+#include "common/log.h"
+#include "common/process.h"
+
+#define MAX_REPORTS 5
+
+struct plan {
+	struct record_options options;
+	GArray *pids;
+	bool by_pattern;
+	gboolean quiet;
+};
+
+static struct error *find_matching(const struct process_pattern *pattern, GArray *pids)
+{
+	g_autoptr(GArray) all = process_list();
+	for (size_t i = 0; i < all->len; i++) {
+		pid_t pid = g_array_index(all, pid_t, i);
+		struct process_stat stat;
+		if (pid != getpid() && process_stat(pid, &stat) && process_matches(pattern, pid, &stat))
+			g_array_append_val(pids, pid);
+	}
+	if (pids->len)
+		return NULL;
+	if (pattern->unit && pattern->comm)
+		return error_new(ERROR_NOT_FOUND, "no process named %s runs in the unit %s", pattern->comm, pattern->unit);
+	if (pattern->unit)
+		return error_new(ERROR_NOT_FOUND, "no process runs in the unit %s", pattern->unit);
+	return error_new(ERROR_NOT_FOUND, "no process is named %s", pattern->comm);
+}
+
+/* A slip in one number should leave nothing half done. */
+static struct error *check_all_exist(const GArray *pids)
+{
+	for (size_t i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		if (kill(pid, 0) && errno == ESRCH)
+			return error_new(ERROR_GONE, "attach to %d: no such process", pid);
+	}
+	return NULL;
+}
+
+static struct error *make_plan(struct invocation *call, struct plan *plan)
+{
+	g_autofree char *comm = NULL, *unit = NULL;
+	const GOptionEntry entries[] = {
+		OPTION_TEXT("comm", &comm, "NAME", "Every process with this command name; may be a shell pattern"),
+		OPTION_TEXT("unit", &unit, "UNIT", "Every process of this systemd unit; may be a shell pattern"),
+		OPTION_FLAG("quiet", &plan->quiet, "Print only warnings and errors"),
+		OPTION_END,
+	};
+	TRY(arguments_parse_recording(call, entries, &plan->options));
+	TRY(arguments_pids(call->args, plan->pids));
+	plan->by_pattern = comm || unit;
+	if (plan->by_pattern && plan->pids->len)
+		return error_new(ERROR_USAGE, "give process ids or --%s, not both", comm ? "comm" : "unit");
+	if (plan->by_pattern)
+		return find_matching(&(struct process_pattern){.unit = unit, .comm = comm}, plan->pids);
+	if (!plan->pids->len)
+		return error_new(ERROR_USAGE, "attach needs PID..., --comm NAME or --unit UNIT; see 'profctl attach --help'");
+	return check_all_exist(plan->pids);
+}
+
+static struct error *attach_one(struct session *session, const struct plan *plan, pid_t pid, GArray *ids)
+{
+	json_t *params = session_attach_params(&plan->options);
+	json_object_set_new(params, "if_new", json_boolean(plan->by_pattern || ids->len));
+	json_auto_t *answer = NULL;
+	TRY(connection_call(session->connection, &(struct ask){.name = "attach", .params = params, .pid = pid}, &answer));
+	int64_t id = session_take_attached(answer, pid);
+	if (!id)
+		return NULL;
+	g_array_append_val(ids, id);
+	struct process_stat stat = {0};
+	process_stat(pid, &stat);
+	if (!plan->quiet)
+		log_info("recording %d (%s) as recording %" PRId64, pid, stat.comm, id);
+	return NULL;
+}
+
+/* One refusal does not hold up the rest. Returns whether there was any. */
+static bool attach_all(struct session *session, const struct plan *plan, GArray *ids)
+{
+	bool refused = false;
+	for (size_t i = 0; i < plan->pids->len; i++) {
+		pid_t pid = g_array_index(plan->pids, pid_t, i);
+		struct error *err = attach_one(session, plan, pid, ids);
+		bool harmless = !err || (plan->by_pattern && error_kind(err) == ERROR_GONE && kill(pid, 0));
+		refused |= !harmless;
+		log_error(harmless ? LOG_DEBUG : LOG_ERR, error_wrap(err, "attach to %d", pid));
+	}
+	return refused;
+}
+
+static int catch_interrupts(void)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+static struct error *await_all(struct connection *connection, const GArray *ids, int interrupts)
+{
+	for (size_t i = 0; i < ids->len; i++) {
+		json_t *params = json_pack("{sI}", "id", (json_int_t)g_array_index(ids, int64_t, i));
+		TRY(connection_send(connection, &(struct ask){.name = "await", .params = params}));
+		struct pollfd watched[] = {{.fd = interrupts, .events = POLLIN},
+					   {.fd = connection_fd(connection), .events = POLLIN}};
+		if (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) < 0)
+			return error_from_errno(errno, "wait for profd");
+		if (watched[0].revents)
+			return NULL;
+		json_auto_t *answer = NULL;
+		TRY(connection_next(connection, CONNECTION_PATIENCE_MS, &answer));
+	}
+	return NULL;
+}
+
+static struct error *print_reports(const char *database, const GArray *ids)
+{
+	for (size_t i = 0; i < MIN(ids->len, MAX_REPORTS); i++) {
+		if (i)
+			putchar('\n');
+		TRY(report_print_short(database, g_array_index(ids, int64_t, i), stdout));
+	}
+	if (ids->len > MAX_REPORTS)
+		log_info("%u more recordings are stored; see 'profctl list'", ids->len - MAX_REPORTS);
+	return NULL;
+}
+
+static struct error *run(struct invocation *call)
+{
+	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	struct plan plan = {.pids = pids};
+	TRY(make_plan(call, &plan));
+	CLEANUP(session_free) struct session *session = NULL;
+	TRY(session_open(call, &session));
+	bool private = !session->connection;
+	if (private)
+		TRY(session_start_private(session, NULL, NULL));
+	bool foreground = private || plan.options.duration_ns;
+	CLEANUP(fd_close) int interrupts = foreground ? catch_interrupts() : -1;
+
+	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	call->status = attach_all(session, &plan, ids);
+	if (!ids->len)
+		return call->status ? NULL : error_new(ERROR_BUSY, "all that matches is already being recorded");
+	session_warn_of_budget(&plan.options);
+	if (!foreground)
+		return NULL;
+	if (private && !plan.quiet)
+		log_info("storing in %s until %sCtrl-C or the process exits", session->database,
+			 plan.options.duration_ns ? "the time is up, " : "");
+	CLEANUP(error_free) struct error *lost = await_all(session->connection, ids, interrupts);
+	TRY(session_finish(session, (const int64_t *)ids->data, ids->len, false));
+	TRY(TAKE(lost));
+	return private && !plan.quiet ? print_reports(session->database, ids) : NULL;
+}
+
+const struct verb verb_attach = {
+	.name = "attach",
+	.arguments = "PID... | --comm NAME | --unit UNIT",
+	.summary = "start recording processes that are running",
+	.details = "With a daemon, it returns once the recording has begun, or after --duration. With none, it records\n"
+		   "until --duration, Ctrl-C or the process's exit, and ends with a short report.",
+	.example = "profctl attach $(pidof redis-server)\n"
+		   "profctl attach --unit nginx --clock wall --duration 30s",
+	.max_args = -1,
+	.run = run,
+};

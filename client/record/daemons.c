@@ -1,0 +1,21 @@
+/* Puts a request about a live recording to whichever daemon has it. */
+#include "client/record/daemons.h"
+
+struct error *daemons_ask_any(GPtrArray *daemons, const struct ask *ask)
+{
+	json_auto_t *params = ask->params;
+	CLEANUP(error_free) struct error *best = NULL;
+	for (size_t i = 0; i < daemons->len; i++) {
+		struct ask copy = *ask;
+		copy.params = json_incref(params);
+		CLEANUP(error_free) struct error *err = connection_call(daemons->pdata[i], &copy, NULL);
+		if (!err)
+			return NULL;
+		/* Any reason says more than that a daemon does not know the process. */
+		if (!best || error_kind(best) == ERROR_NOT_FOUND) {
+			error_free(best);
+			best = TAKE(err);
+		}
+	}
+	return TAKE(best);
+}

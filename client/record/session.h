@@ -1,0 +1,30 @@
+/* The daemon that a recording verb works with: the standing one, or else one started for this command alone. */
+#pragma once
+
+#include "client/connection.h"
+#include "client/verb.h"
+#include "common/options.h"
+
+struct session {
+	const struct invocation *call;
+	struct connection *connection; /* NULL until there is a daemon. */
+	char *database;
+	pid_t private_pid; /* 0 unless a private daemon runs. */
+};
+
+/* Looks for the standing daemon. */
+MUST_USE struct error *session_open(const struct invocation *call, struct session **ret);
+/* Also waits for a private daemon to exit. Accepts NULL. */
+void session_free(struct session *session);
+DEFINE_CLEANUP(struct session *, session_free);
+
+/* prepare, which may be NULL, is called in the process that is about to become the daemon. */
+MUST_USE struct error *session_start_private(struct session *session, void (*prepare)(void *context), void *context);
+
+json_t *session_attach_params(const struct record_options *options);
+/* Prints the warnings in the answer to an attach, and returns its id. */
+int64_t session_take_attached(json_t *answer, pid_t pid);
+void session_warn_of_budget(const struct record_options *options);
+
+/* Ends the recordings that these attaches began, and returns once all is stored. A request may be outstanding. */
+MUST_USE struct error *session_finish(struct session *session, const int64_t *ids, size_t count, bool command_exited);

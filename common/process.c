@@ -1,0 +1,136 @@
+/* Finds processes by unit, command name or executable. */
+#include "common/process.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/cleanup.h"
+
+#define COMM_BYTES 15
+#define PF_KTHREAD 0x00200000
+#define DELETED " (deleted)"
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_THREADS = 20,
+	STAT_START = 22,
+};
+
+static bool read_file(pid_t pid, const char *name, char *text, size_t room)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, text, room - 1);
+	text[MAX(size, 0)] = '\0';
+	return size > 0;
+}
+
+bool process_stat(pid_t pid, struct process_stat *ret)
+{
+	char text[1024];
+	if (!read_file(pid, "stat", text, sizeof(text)))
+		return false;
+	char *name = strchr(text, '('), *rest = strrchr(text, ')');
+	if (!name || !rest)
+		return false;
+	*rest++ = '\0';
+	const char *fields[STAT_START + 1];
+	char *position;
+	for (int i = STAT_STATE; i <= STAT_START; i++)
+		if (!(fields[i] = strtok_r(i == STAT_STATE ? rest : NULL, " ", &position)))
+			return false;
+	/* A process whose first thread has left shows as a zombie while the others run on. */
+	bool dead = strchr("ZX", fields[STAT_STATE][0]) && strtol(fields[STAT_THREADS], NULL, 10) <= 1;
+	*ret = (struct process_stat){
+		.parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+		.start_ticks = strtoull(fields[STAT_START], NULL, 10),
+		.is_program = !dead && !(strtoul(fields[STAT_FLAGS], NULL, 10) & PF_KTHREAD),
+	};
+	g_strlcpy(ret->comm, name + 1, sizeof(ret->comm));
+	return true;
+}
+
+GArray *process_list(void)
+{
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+	for (const char *name; proc && (name = g_dir_read_name(proc));) {
+		pid_t pid = (pid_t)strtol(name, NULL, 10);
+		if (pid > 0)
+			g_array_append_val(pids, pid);
+	}
+	return pids;
+}
+
+/* Only the first name below the slices counts: a unit may make any names that it likes further down. */
+char *process_unit_of_cgroups(const char *cgroups)
+{
+	g_auto(GStrv) lines = g_strsplit(cgroups, "\n", -1);
+	for (char **line = lines; *line; line++) {
+		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
+		if (g_strv_length(fields) < 3 || (*fields[1] && strcmp(fields[1], "name=systemd") != 0))
+			continue;
+		g_auto(GStrv) names = g_strsplit(fields[2], "/", -1);
+		char **name = names;
+		while (*name && (!**name || g_str_has_suffix(*name, ".slice")))
+			name++;
+		/* systemd puts an underscore before a name that the kernel might use. */
+		if (*name && **name != '.' && strchr(*name, '.'))
+			return g_strdup(*name + (**name == '_'));
+	}
+	return NULL;
+}
+
+/* Unit names hold backslashes, and command names brackets, so a pattern also fits itself. */
+static bool fits(const char *pattern, const char *text)
+{
+	return !strcmp(pattern, text) || !fnmatch(pattern, text, FNM_NOESCAPE);
+}
+
+static bool comm_fits(const char *pattern, const char *comm)
+{
+	return fits(pattern, comm) || (strlen(comm) == COMM_BYTES && g_str_has_prefix(pattern, comm));
+}
+
+static bool unit_fits(const char *pattern, pid_t pid)
+{
+	char cgroups[8192];
+	g_autofree char *unit =
+		read_file(pid, "cgroup", cgroups, sizeof(cgroups)) ? process_unit_of_cgroups(cgroups) : NULL;
+	g_autofree char *service = g_strconcat(pattern, ".service", NULL);
+	return unit && (fits(pattern, unit) || fits(service, unit));
+}
+
+static bool exe_fits(const char *pattern, pid_t pid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *exe = g_file_read_link(link, NULL);
+	if (exe && g_str_has_suffix(exe, DELETED))
+		exe[strlen(exe) - strlen(DELETED)] = '\0';
+	if (!exe || fits(pattern, exe))
+		return exe;
+	/* The kernel shows the file itself, never a link to it such as /bin/sh or /usr/bin/python3. */
+	char resolved[PATH_MAX];
+	return !strpbrk(pattern, "*?[") && realpath(pattern, resolved) && !strcmp(resolved, exe);
+}
+
+/* Between fork and exec, while it sets up a service's sandbox, systemd's child is named "(service)". */
+static bool is_being_launched(const struct process_stat *stat)
+{
+	return stat->comm[0] == '(' && g_str_has_suffix(stat->comm, ")");
+}
+
+bool process_matches(const struct process_pattern *pattern, pid_t pid, const struct process_stat *stat)
+{
+	return stat->is_program && !is_being_launched(stat) &&
+	       (!pattern->comm || comm_fits(pattern->comm, stat->comm)) &&
+	       (!pattern->exe || exe_fits(pattern->exe, pid)) && (!pattern->unit || unit_fits(pattern->unit, pid));
+}

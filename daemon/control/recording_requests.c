@@ -1,0 +1,91 @@
+/* The requests that start, stop and look at recordings. */
+#include "daemon/control/recording_requests.h"
+
+#include <string.h>
+
+#include "common/control.h"
+#include "common/log.h"
+#include "daemon/service/roster.h"
+
+static void on_may_exec(void *request)
+{
+	request_progress(request, NULL);
+}
+
+static void on_begun(void *request, const struct error *err, int64_t recording_id, json_t *warnings)
+{
+	request_finish(request, err, json_pack("{sI sO*}", "id", (json_int_t)recording_id, "warnings", warnings));
+}
+
+struct error *answer_attach(struct request *request, const struct services *services)
+{
+	json_t *options;
+	int exec = false, if_new = false;
+	TRY(control_unpack(request_params(request), "{so s?b s?b}", "options", &options, "exec", &exec, "if_new",
+			   &if_new));
+	struct attach_request attach = {
+		.caller = *request_caller(request),
+		.may_exec = exec ? on_may_exec : NULL,
+		.begun = on_begun,
+		.context = request,
+	};
+	TRY(record_options_from_json(options, &attach.options));
+	TRY(request_pid(request, &attach.pid));
+	if (if_new && recorder_is_recording(services->recorder, attach.pid))
+		on_begun(request, NULL, 0, NULL);
+	else
+		roster_attach(services->roster, &attach);
+	return NULL;
+}
+
+struct error *answer_await(struct request *request, const struct services *services)
+{
+	json_int_t id;
+	TRY(control_unpack(request_params(request), "{sI}", "id", &id));
+	roster_await(services->roster, id, request);
+	return NULL;
+}
+
+struct error *answer_release(struct request *request, const struct services *services)
+{
+	json_int_t id;
+	int exited = false;
+	TRY(control_unpack(request_params(request), "{sI s?b}", "id", &id, "exited", &exited));
+	return roster_release(services->roster, id, exited ? "command exited" : "detached", request);
+}
+
+struct error *answer_detach(struct request *request, const struct services *services)
+{
+	pid_t pid = 0;
+	if (!json_is_true(json_object_get(request_params(request), "all")))
+		TRY(request_pid(request, &pid));
+	roster_detach(services->roster, pid, request);
+	return NULL;
+}
+
+struct error *answer_mark(struct request *request, const struct services *services)
+{
+	const char *name;
+	pid_t pid;
+	TRY(control_unpack(request_params(request), "{ss}", "name", &name));
+	if (!*name || strlen(name) >= OPTIONS_TEXT_SIZE)
+		return error_new(ERROR_USAGE, "a marker's name has 1 to %d bytes", OPTIONS_TEXT_SIZE - 1);
+	TRY(request_pid(request, &pid));
+	TRY(recorder_mark(services->recorder, pid, request_caller(request), name));
+	return answer_flush(request, services);
+}
+
+struct error *answer_status(struct request *request, const struct services *services)
+{
+	const char *trouble = storage_trouble(services->storage);
+	request_finish(request, NULL,
+		       json_pack("{so so*}", "recordings", recorder_status(services->recorder), "trouble",
+				 trouble ? control_text(trouble) : NULL));
+	return NULL;
+}
+
+struct error *answer_flush(struct request *request, const struct services *services)
+{
+	recorder_flush(services->recorder, request_done, request);
+	return NULL;
+}

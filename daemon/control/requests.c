@@ -1,0 +1,47 @@
+/* The table of requests. */
+#include <string.h>
+
+#include "daemon/control/recording_requests.h"
+
+static struct error *answer_hello(struct request *request, const struct services *services)
+{
+	/* A path is bytes, and JSON holds only UTF-8. */
+	g_autofree char *database = g_strescape(services->database, NULL);
+	request_finish(request, NULL, json_pack("{ss}", "database", database));
+	return NULL;
+}
+
+static const struct entry {
+	const char *name;
+	request_handler *handler;
+	bool only_looks;
+} requests[] = {
+	{.name = "hello", .handler = answer_hello, .only_looks = true},
+	{.name = "status", .handler = answer_status, .only_looks = true},
+	{.name = "flush", .handler = answer_flush, .only_looks = true},
+	{.name = "await", .handler = answer_await, .only_looks = true},
+	{.name = "attach", .handler = answer_attach},
+	{.name = "release", .handler = answer_release},
+	{.name = "detach", .handler = answer_detach},
+	{.name = "mark", .handler = answer_mark},
+};
+
+static const struct entry *entry_named(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(requests); i++)
+		if (!strcmp(requests[i].name, name))
+			return &requests[i];
+	return NULL;
+}
+
+request_handler *requests_find(const char *name)
+{
+	const struct entry *entry = entry_named(name);
+	return entry ? entry->handler : NULL;
+}
+
+bool requests_only_look(const char *name)
+{
+	const struct entry *entry = entry_named(name);
+	return entry && entry->only_looks;
+}

@@ -1,0 +1,295 @@
+/* The settings in profd.conf. */
+#include "daemon/service/config.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <syslog.h>
+
+#include "common/clock.h"
+#include "common/units.h"
+#include "daemon/service/config_lines.h"
+
+#define NS_PER_HOUR (3600 * NS_PER_S)
+#define DEFAULT_RETENTION_NS (NS_PER_HOUR * 24 * 180)
+#define DEFAULT_MAX_BYTES (UINT64_C(2) << 30)
+#define MIN_MAX_BYTES (UINT64_C(4) << 20)
+#define BUDGET_INHERITED UINT32_MAX
+
+struct parser {
+	struct config *config;
+	const struct section *section;
+	struct config_rule *rule;
+	int rule_line;
+	int blamed_line; /* Set when an error is about an earlier line. */
+	GHashTable *seen; /* Of rules and keys. */
+};
+
+struct section {
+	const char *kind;
+	const char *keys;
+	/* ERROR_NOT_FOUND if it has no such key. */
+	struct error *(*set)(struct parser *parser, const char *key, const char *value);
+};
+
+static const char *const level_names[] = {[LOG_ERR] = "error",
+					  [LOG_WARNING] = "warning",
+					  [LOG_NOTICE] = "notice",
+					  [LOG_INFO] = "info",
+					  [LOG_DEBUG] = "debug"};
+
+static struct error *no_such_key(void)
+{
+	return error_new(ERROR_NOT_FOUND, "no such key");
+}
+
+static struct error *set_log_level(struct config *config, const char *value)
+{
+	for (config->log_level = LOG_ERR; config->log_level <= LOG_DEBUG; config->log_level++)
+		if (!g_ascii_strcasecmp(value, level_names[config->log_level]))
+			return NULL;
+	return error_new(ERROR_INVALID, "'%s' is not a level; use error, warning, notice, info or debug", value);
+}
+
+static struct error *set_daemon(struct parser *parser, const char *key, const char *value)
+{
+	if (!strcmp(key, "log-level"))
+		return set_log_level(parser->config, value);
+	if (!strcmp(key, "resume"))
+		return options_parse_switch(value, &parser->config->resume);
+	return no_such_key();
+}
+
+/* A slip here would erase history, so "30" is not taken for seconds, nor "6m", meant as months, for minutes. */
+static struct error *set_retention(struct storage_limits *limits, const char *value)
+{
+	limits->max_age_ns = 0;
+	if (options_is_off(value))
+		return NULL;
+	TRY(units_parse_duration(value, &limits->max_age_ns));
+	if (g_ascii_isdigit(value[strlen(value) - 1]) || limits->max_age_ns < NS_PER_HOUR)
+		return error_new(ERROR_INVALID, "'%s' has no unit or is under an hour; write, say, 180d, or unlimited",
+				 value);
+	return NULL;
+}
+
+static struct error *set_max_size(struct storage_limits *limits, const char *value)
+{
+	limits->max_bytes = 0;
+	if (options_is_off(value))
+		return NULL;
+	TRY(units_parse_size(value, &limits->max_bytes));
+	if (limits->max_bytes < MIN_MAX_BYTES)
+		return error_new(ERROR_INVALID, "'%s' is under 4M; write, say, 2G, or unlimited", value);
+	return NULL;
+}
+
+static struct error *set_storage(struct parser *parser, const char *key, const char *value)
+{
+	if (!strcmp(key, "retention"))
+		return set_retention(&parser->config->limits, value);
+	if (!strcmp(key, "max-size"))
+		return set_max_size(&parser->config->limits, value);
+	return no_such_key();
+}
+
+static struct error *set_recording(struct parser *parser, const char *key, const char *value)
+{
+	if (!strcmp(key, "budget")) {
+		struct record_options options = RECORD_OPTIONS_DEFAULT;
+		TRY(record_options_set(&options, key, value));
+		parser->config->budget_ppm = options.budget_ppm;
+		return NULL;
+	}
+	if (strcmp(key, "allocators") != 0)
+		return no_such_key();
+	g_auto(GStrv) patterns = g_strsplit_set(value, " \t,", -1);
+	for (char **pattern = patterns; *pattern; pattern++)
+		if (**pattern)
+			g_ptr_array_add(parser->config->allocators, g_strdup(*pattern));
+	return NULL;
+}
+
+static struct error *set_rule(struct parser *parser, const char *key, const char *value)
+{
+	struct process_pattern *pattern = &parser->rule->pattern;
+	if (!strcmp(key, "exe")) {
+		if (!strchr("/*", *value))
+			return error_new(ERROR_INVALID, "'%s' is not a whole path; begin it with '/', or use comm",
+					 value);
+		pattern->exe = g_strdup(value);
+	} else if (!strcmp(key, "unit")) {
+		if (strpbrk(value, " \t,"))
+			return error_new(ERROR_INVALID, "'%s' is not one unit; write a rule for each", value);
+		pattern->unit = g_strdup(value);
+	} else if (!strcmp(key, "comm")) {
+		pattern->comm = g_strdup(value);
+	} else {
+		return record_options_set(&parser->rule->options, key, value);
+	}
+	return NULL;
+}
+
+static const struct section sections[] = {
+	{"daemon", "log-level, resume", set_daemon},
+	{"storage", "retention, max-size", set_storage},
+	{"recording", "budget, allocators", set_recording},
+	{"rule",
+	 "unit, comm, exe, hz, clock, heap, stalls, stalls-only, timeline, duration, follow, service, revision, budget",
+	 set_rule},
+};
+
+static struct error *end_rule(struct parser *parser)
+{
+	const struct config_rule *rule = TAKE(parser->rule);
+	if (!rule)
+		return NULL;
+	struct record_options options = rule->options;
+	options.budget_ppm = 0;
+	struct error *err = rule->pattern.unit || rule->pattern.comm || rule->pattern.exe
+				    ? record_options_check(&options)
+				    : error_new(ERROR_INVALID, "it matches nothing; add a line with unit, comm or exe");
+	if (err)
+		parser->blamed_line = parser->rule_line;
+	return error_wrap(err, "rule %s", rule->name);
+}
+
+static struct error *begin_rule(struct parser *parser, int line, const char *name)
+{
+	GPtrArray *rules = parser->config->rules;
+	if (!*name)
+		return error_new(ERROR_INVALID, "the rule has no name; write, say, [rule web]");
+	if (rules->len == CONFIG_MAX_RULES)
+		return error_new(ERROR_INVALID, "there are more than %d rules; join some by a pattern",
+				 CONFIG_MAX_RULES);
+	if (!g_hash_table_add(parser->seen, g_strdup_printf("[rule %s]", name)))
+		return error_new(ERROR_INVALID, "there is already a rule %s; rename one", name);
+	parser->rule = g_new(struct config_rule, 1);
+	*parser->rule = (struct config_rule){.name = g_strdup(name), .options = RECORD_OPTIONS_DEFAULT};
+	parser->rule->options.budget_ppm = BUDGET_INHERITED;
+	parser->rule_line = line;
+	g_ptr_array_add(rules, parser->rule);
+	return NULL;
+}
+
+static struct error *on_section(void *context, int line, const char *kind, const char *name)
+{
+	struct parser *parser = context;
+	TRY(end_rule(parser));
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+		parser->section = &sections[i];
+		if (!strcmp(kind, sections[i].kind) && sections[i].set == set_rule)
+			return begin_rule(parser, line, name);
+		if (!strcmp(kind, sections[i].kind) && !*name)
+			return NULL;
+	}
+	return error_new(ERROR_INVALID,
+			 "there is no section [%s%s%s]; use [daemon], [storage], [recording] or [rule NAME]", kind,
+			 *name ? " " : "", name);
+}
+
+static struct error *on_setting(void *context, const char *key, const char *value)
+{
+	struct parser *parser = context;
+	const struct section *section = parser->section;
+	if (!section)
+		return error_new(ERROR_INVALID, "%s comes before any section; put it under one, such as [storage]",
+				 key);
+	bool is_list = !strcmp(key, "allocators");
+	if (!*value && !is_list)
+		return error_new(ERROR_INVALID, "%s has no value; give one, or remove the line", key);
+	if (!g_hash_table_add(parser->seen,
+			      g_strdup_printf("%s %d %s", section->kind, parser->rule ? parser->rule_line : 0, key)) &&
+	    !is_list)
+		return error_new(ERROR_INVALID, "%s is set twice; remove one of the lines", key);
+	CLEANUP(error_free) struct error *err = section->set(parser, key, value);
+	if (err && error_kind(err) == ERROR_NOT_FOUND)
+		return error_new(ERROR_INVALID, "[%s] has no key '%s'; use one of: %s", section->kind, key,
+				 section->keys);
+	return error_wrap(TAKE(err), "%s", key);
+}
+
+static void rule_free(void *element)
+{
+	struct config_rule *rule = element;
+	g_free(rule->name);
+	g_free(rule->pattern.unit);
+	g_free(rule->pattern.comm);
+	g_free(rule->pattern.exe);
+	g_free(rule);
+}
+
+struct config *config_new(void)
+{
+	struct config *config = g_new(struct config, 1);
+	*config = (struct config){
+		.log_level = LOG_INFO,
+		.resume = true,
+		.limits = {.max_age_ns = DEFAULT_RETENTION_NS, .max_bytes = DEFAULT_MAX_BYTES},
+		.budget_ppm = OPTIONS_DEFAULT_BUDGET_PPM,
+		.allocators = g_ptr_array_new_with_free_func(g_free),
+		.rules = g_ptr_array_new_with_free_func(rule_free),
+	};
+	return config;
+}
+
+void config_free(struct config *config)
+{
+	if (!config)
+		return;
+	g_ptr_array_unref(config->allocators);
+	g_ptr_array_unref(config->rules);
+	g_free(config);
+}
+
+struct error *config_parse(const char *name, const char *text, size_t size, struct config **ret)
+{
+	if (size > CONFIG_MAX_BYTES)
+		return error_new(ERROR_INVALID, "%s: the file is larger than 1 MiB; is it the right one?", name);
+	CLEANUP(config_free) struct config *config = config_new();
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct parser parser = {.config = config, .seen = seen};
+	const struct config_visitor visitor = {on_section, on_setting, &parser};
+	int line;
+	struct error *err = config_lines_visit(text, size, &visitor, &line) ?: end_rule(&parser);
+	TRY(error_wrap(err, "%s:%d", name, parser.blamed_line ?: line));
+	for (size_t i = 0; i < config->rules->len; i++) {
+		struct config_rule *rule = config->rules->pdata[i];
+		if (rule->options.budget_ppm == BUDGET_INHERITED)
+			rule->options.budget_ppm = config->budget_ppm;
+	}
+	*ret = TAKE(config);
+	return NULL;
+}
+
+struct error *config_load(const char *path, struct config **ret)
+{
+	const char *name = path ?: CONFIG_DEFAULT_PATH;
+	FILE *file = fopen(name, "re");
+	if (!file)
+		return !path && errno == ENOENT ? config_parse(name, "", 0, ret)
+						: error_from_errno(errno, "open %s", name);
+	g_autofree char *text = g_malloc(CONFIG_MAX_BYTES + 1);
+	size_t size = fread(text, 1, CONFIG_MAX_BYTES + 1, file);
+	struct error *err = ferror(file) ? error_from_errno(errno, "read %s", name) : NULL;
+	fclose(file);
+	return err ?: config_parse(name, text, size, ret);
+}
+
+json_t *config_to_json(const struct config *config)
+{
+	json_t *allocators = json_array(), *rules = json_array();
+	for (size_t i = 0; i < config->allocators->len; i++)
+		json_array_append_new(allocators, json_string(config->allocators->pdata[i]));
+	for (size_t i = 0; i < config->rules->len; i++) {
+		const struct config_rule *rule = config->rules->pdata[i];
+		json_t *json = json_pack("{ss ss* ss* ss*}", "name", rule->name, "unit", rule->pattern.unit, "comm",
+					 rule->pattern.comm, "exe", rule->pattern.exe);
+		json_object_update_new(json, record_options_to_json(&rule->options));
+		json_array_append_new(rules, json);
+	}
+	return json_pack("{ss sb sI sI si so so}", "log_level", level_names[config->log_level], "resume",
+			 config->resume, "retention_s", (json_int_t)(config->limits.max_age_ns / NS_PER_S), "max_bytes",
+			 (json_int_t)config->limits.max_bytes, "budget_ppm", config->budget_ppm, "allocators",
+			 allocators, "rules", rules);
+}

@@ -1,0 +1,100 @@
+/* Cuts the text of an INI file into sections and settings. */
+#include "daemon/service/config_lines.h"
+
+#include <ini.h>
+#include <string.h>
+
+#include "daemon/service/config.h"
+
+#define BOM "\xef\xbb\xbf"
+
+struct scan {
+	const struct config_visitor *visitor;
+	char **lines;
+	int number; /* Of the line that inih has. */
+	struct error *err;
+};
+
+static struct error *visit_section(const struct scan *scan, const char *line)
+{
+	const char *end = strchr(line, ']');
+	if (!end)
+		return error_new(ERROR_INVALID, "the section has no closing bracket; add ']'");
+	const char *rest = end + 1 + strspn(end + 1, " \t");
+	if (*rest && !strchr("#;", *rest))
+		return error_new(ERROR_INVALID, "'%s' follows the section; move it to a line of its own", rest);
+	g_autofree char *inside = g_strndup(line + 1, end - line - 1);
+	g_strstrip(inside);
+	size_t kind_size = strcspn(inside, " \t:.");
+	g_autofree char *kind = g_ascii_strdown(inside, (gssize)kind_size);
+	return scan->visitor->section(scan->visitor->context, scan->number, kind,
+				      inside + kind_size + strspn(inside + kind_size, " \t:."));
+}
+
+/* Sections are noticed here: inih passes over an empty one in silence, and cuts a long name short. */
+static char *next_line(char *buffer, int room, void *context)
+{
+	struct scan *scan = context;
+	if (scan->err || !scan->lines[scan->number])
+		return NULL;
+	char *line = scan->lines[scan->number++];
+	g_strstrip(line);
+	if (strlen(line) > CONFIG_MAX_LINE_BYTES)
+		scan->err =
+			error_new(ERROR_INVALID, "the line is longer than %d bytes; shorten it", CONFIG_MAX_LINE_BYTES);
+	else if (!strchr("#;", *line) && !g_utf8_validate(line, -1, NULL))
+		scan->err = error_new(ERROR_INVALID, "the line is not UTF-8; save the file as UTF-8");
+	else if (*line == '[')
+		scan->err = visit_section(scan, line);
+	g_strlcpy(buffer, line, room);
+	return scan->err ? NULL : buffer;
+}
+
+/* A comment may follow a value, after a space; quotes keep '#' and ';' in it. */
+static struct error *unquote(char *value)
+{
+	if (*value != '"' && *value != '\'') {
+		for (char *at = value; *at; at++)
+			if (strchr("#;", *at) && (at == value || g_ascii_isspace(at[-1])))
+				*at = '\0';
+		g_strchomp(value);
+		return NULL;
+	}
+	char *end = strchr(value + 1, *value);
+	if (!end)
+		return error_new(ERROR_INVALID, "the value has no closing quote; add one");
+	if (!strchr("#;", end[1 + strspn(end + 1, " \t")]))
+		return error_new(ERROR_INVALID, "text follows the closing quote; put the whole value in quotes");
+	*end = '\0';
+	memmove(value, value + 1, end - value);
+	return NULL;
+}
+
+static int on_setting(void *context, UNUSED const char *section, const char *name, const char *text)
+{
+	struct scan *scan = context;
+	g_autofree char *key = g_strdelimit(g_ascii_strdown(name, -1), "_ ", '-');
+	g_autofree char *value = g_strdup(text);
+	scan->err = unquote(value) ?: scan->visitor->setting(scan->visitor->context, key, value);
+	return !scan->err;
+}
+
+struct error *config_lines_visit(const char *text, size_t size, const struct config_visitor *visitor, int *line)
+{
+	*line = 1;
+	if (memchr(text, '\0', size))
+		return error_new(ERROR_INVALID, "the file holds NUL bytes, as UTF-16 does; save it as UTF-8");
+	g_autofree char *copy = g_strndup(text, size);
+	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", copy + (g_str_has_prefix(copy, BOM) ? strlen(BOM) : 0),
+						   G_REGEX_RAW, 0);
+	ini_max_line = CONFIG_MAX_LINE_BYTES + 3;
+	ini_allow_inline_comments = false;
+	ini_stop_on_first_error = true;
+	struct scan scan = {.visitor = visitor, .lines = lines};
+	int failed = ini_parse_stream(next_line, &scan, on_setting, &scan);
+	*line = scan.number;
+	if (failed && !scan.err)
+		return error_new(ERROR_INVALID,
+				 "this is not a setting; write 'key = value', or begin a comment with '#'");
+	return scan.err;
+}

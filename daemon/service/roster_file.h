@@ -1,0 +1,22 @@
+/* The file in which one daemon tells the next what it was recording. It is good for one boot and one database. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/options.h"
+#include "daemon/proc/access.h"
+
+struct roster_line {
+	pid_t pid;
+	uint64_t start_ticks;
+	bool followed; /* It came with another process. */
+	struct caller caller;
+	int64_t deadline_ns; /* On the monotonic clock; 0 is none. */
+	struct record_options options;
+};
+
+json_t *roster_line_to_json(const struct roster_line *line);
+/* lines is an array of the above; with none, the file is removed. */
+MUST_USE struct error *roster_file_write(const char *path, const char *database, json_t *lines);
+/* Appends to an array of struct roster_line. A missing file, or one for another boot or database, gives none. */
+MUST_USE struct error *roster_file_read(const char *path, const char *database, GArray *lines);

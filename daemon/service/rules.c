@@ -1,0 +1,318 @@
+/*
+ * Attaches to the processes that the config's rules match. A process can only come to match by running, so one whose
+ * CPU clock has not moved costs a single cheap call a turn.
+ */
+#include "daemon/service/rules.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/service/ticker.h"
+
+#define TURN_NS (500 * NS_PER_MS)
+#define FULL_TURNS 60 /* Every so often all are looked at: another process may have moved an idle one into a unit. */
+#define MAX_RETRY_TURNS 128
+#define FOLLOW_TURNS 2
+#define MAX_ATTACHING 16
+
+struct rules {
+	sd_event *event;
+	struct recorder *recorder;
+	GPtrArray *list;
+	struct ticker *ticker;
+	GHashTable *processes; /* pid to struct process */
+	GList *attachments;
+	unsigned int attaching;
+	uint64_t turn;
+	char *last_pid; /* The kernel's newest, when /proc was last listed. */
+};
+
+struct process {
+	pid_t pid;
+	clockid_t clock;
+	int64_t cpu_ns;
+	uint64_t start_ticks;
+	bool settled; /* It was recorded, so a detach or the end of its duration stands. */
+	uint64_t due_turn; /* Not to be tried before; 0 if it is not waiting. */
+	unsigned int retry_turns;
+	bool waited_for_parent;
+	char *failure;
+};
+
+struct attachment {
+	struct rules *rules;
+	pid_t pid;
+	uint64_t start_ticks;
+	GPtrArray *list; /* Keeps rule alive. */
+	const struct config_rule *rule;
+	bool begun, dropped;
+};
+
+static void process_free(void *element)
+{
+	struct process *process = element;
+	g_free(process->failure);
+	g_free(process);
+}
+
+static struct process *process_of(const struct attachment *attachment)
+{
+	struct process *process = g_hash_table_lookup(attachment->rules->processes, GINT_TO_POINTER(attachment->pid));
+	return process && process->start_ticks == attachment->start_ticks ? process : NULL;
+}
+
+/* Has every process judged afresh at the next turn. */
+static void forget_all(struct rules *rules)
+{
+	g_hash_table_remove_all(rules->processes);
+	g_clear_pointer(&rules->last_pid, g_free);
+}
+
+static void attachment_end(void *context)
+{
+	struct attachment *attachment = context;
+	attachment->rules->attachments = g_list_remove(attachment->rules->attachments, attachment);
+	if (attachment->dropped)
+		forget_all(attachment->rules);
+	g_ptr_array_unref(attachment->list);
+	g_free(attachment);
+}
+
+static void on_dropped(UNUSED void *context, const struct error *err)
+{
+	if (err)
+		log_debug("detach after a reload: %s", error_message(err));
+}
+
+static bool same_rule(const struct config_rule *a, const struct config_rule *b)
+{
+	json_auto_t *a_options = record_options_to_json(&a->options);
+	json_auto_t *b_options = record_options_to_json(&b->options);
+	return !g_strcmp0(a->pattern.unit, b->pattern.unit) && !g_strcmp0(a->pattern.comm, b->pattern.comm) &&
+	       !g_strcmp0(a->pattern.exe, b->pattern.exe) && json_equal(a_options, b_options);
+}
+
+static const struct config_rule *first_match(const struct rules *rules, pid_t pid, const struct process_stat *stat)
+{
+	for (size_t i = 0; i < rules->list->len; i++) {
+		const struct config_rule *rule = rules->list->pdata[i];
+		if (process_matches(&rule->pattern, pid, stat))
+			return rule;
+	}
+	return NULL;
+}
+
+static bool is_current(const struct attachment *attachment)
+{
+	const struct rules *rules = attachment->rules;
+	if (attachment->list == rules->list)
+		return true;
+	struct process_stat stat;
+	bool alive = process_stat(attachment->pid, &stat) && stat.start_ticks == attachment->start_ticks;
+	const struct config_rule *match = alive ? first_match(rules, attachment->pid, &stat) : NULL;
+	if (match)
+		return same_rule(match, attachment->rule);
+	/* It has become another program, or only its children are left. */
+	for (size_t i = 0; i < rules->list->len; i++)
+		if (same_rule(rules->list->pdata[i], attachment->rule))
+			return true;
+	return false;
+}
+
+static void drop_if_outdated(struct attachment *attachment)
+{
+	if (!attachment->begun || attachment->dropped || is_current(attachment))
+		return;
+	attachment->dropped = true;
+	recorder_detach(attachment->rules->recorder, attachment->pid, &(struct caller){0}, "rule changed", on_dropped,
+			NULL);
+}
+
+/* The cause may pass, as a debugger or an old daemon's lease does. It is logged only when it changes. */
+static void note_failure(const struct attachment *attachment, const struct error *err)
+{
+	struct process *process = process_of(attachment);
+	if (!process || recorder_is_recording(attachment->rules->recorder, process->pid))
+		return;
+	if (error_kind(err) != ERROR_GONE && g_strcmp0(process->failure, error_message(err)))
+		log_about(LOG_WARNING, process->pid, "rule %s: attach to %d: %s", attachment->rule->name, process->pid,
+			  error_message(err));
+	g_free(process->failure);
+	process->failure = g_strdup(error_message(err));
+	process->settled = false;
+	process->retry_turns = CLAMP(process->retry_turns * 2, 1, MAX_RETRY_TURNS);
+	process->due_turn = attachment->rules->turn + process->retry_turns;
+}
+
+static void on_begun(void *context, const struct error *err, int64_t recording_id, json_t *warnings)
+{
+	struct attachment *attachment = context;
+	attachment->rules->attaching--;
+	if (err) {
+		note_failure(attachment, err);
+		attachment_end(attachment);
+		return;
+	}
+	pid_t pid = attachment->pid;
+	log_about(LOG_INFO, pid, "rule %s: attached to %d, as recording %" PRId64, attachment->rule->name, pid,
+		  recording_id);
+	for (size_t i = 0; i < json_array_size(warnings); i++)
+		log_about(LOG_WARNING, pid, "rule %s: %d: %s", attachment->rule->name, pid,
+			  json_string_value(json_array_get(warnings, i)));
+	attachment->begun = true;
+	drop_if_outdated(attachment);
+}
+
+static void attach(struct rules *rules, struct process *process, const struct config_rule *rule)
+{
+	struct attachment *attachment = g_new(struct attachment, 1);
+	*attachment = (struct attachment){
+		.rules = rules,
+		.pid = process->pid,
+		.start_ticks = process->start_ticks,
+		.list = g_ptr_array_ref(rules->list),
+		.rule = rule,
+	};
+	rules->attachments = g_list_prepend(rules->attachments, attachment);
+	rules->attaching++;
+	process->settled = true;
+	struct attach_request request = {
+		.pid = process->pid,
+		.caller = {geteuid(), getegid()},
+		.options = rule->options,
+		.begun = on_begun,
+		.ended = attachment_end,
+		.context = attachment,
+	};
+	recorder_attach(rules->recorder, &request);
+}
+
+static bool is_our_own(pid_t pid, const struct process_stat *stat)
+{
+	return pid == getpid() || stat->parent == getpid();
+}
+
+static void judge(struct rules *rules, struct process *process)
+{
+	struct process_stat stat;
+	if (!process_stat(process->pid, &stat) || is_our_own(process->pid, &stat))
+		return;
+	if (stat.start_ticks != process->start_ticks) {
+		g_free(process->failure);
+		*process = (struct process){
+			.pid = process->pid,
+			.clock = process->clock,
+			.cpu_ns = process->cpu_ns,
+			.start_ticks = stat.start_ticks,
+		};
+	}
+	if (process->settled || process->due_turn > rules->turn)
+		return;
+	process->due_turn = 0;
+	const struct config_rule *rule = first_match(rules, process->pid, &stat);
+	if (!rule)
+		return;
+	if (recorder_is_recording(rules->recorder, process->pid)) {
+		process->settled = true;
+	} else if (!process->waited_for_parent && recorder_is_recording(rules->recorder, stat.parent)) {
+		/* Followed, it would be stored with its parent. */
+		process->waited_for_parent = true;
+		process->due_turn = rules->turn + FOLLOW_TURNS;
+	} else if (rules->attaching >= MAX_ATTACHING) {
+		process->due_turn = rules->turn + 1;
+	} else {
+		attach(rules, process, rule);
+	}
+}
+
+/* The last field of /proc/loadavg is the newest pid: while it stands still, nothing has been started. */
+static void add_new_processes(struct rules *rules, bool full)
+{
+	g_autofree char *load = NULL;
+	const char *last_pid = g_file_get_contents("/proc/loadavg", &load, NULL, NULL) ? strrchr(load, ' ') : NULL;
+	if (!full && last_pid && !g_strcmp0(last_pid, rules->last_pid))
+		return;
+	g_free(rules->last_pid);
+	rules->last_pid = g_strdup(last_pid);
+	g_autoptr(GArray) pids = process_list();
+	for (size_t i = 0; i < pids->len; i++) {
+		struct process process = {.pid = g_array_index(pids, pid_t, i), .cpu_ns = -1};
+		if (!g_hash_table_contains(rules->processes, GINT_TO_POINTER(process.pid)) &&
+		    !clock_getcpuclockid(process.pid, &process.clock))
+			g_hash_table_insert(rules->processes, GINT_TO_POINTER(process.pid),
+					    g_memdup2(&process, sizeof(process)));
+	}
+}
+
+static int by_pid(const void *a, const void *b)
+{
+	return (*(struct process *const *)a)->pid - (*(struct process *const *)b)->pid;
+}
+
+static void on_turn(void *context)
+{
+	struct rules *rules = context;
+	bool full = ++rules->turn % FULL_TURNS == 0;
+	add_new_processes(rules, full);
+	g_autoptr(GPtrArray) stirred = g_ptr_array_new();
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, rules->processes);
+	for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+		struct process *process = value;
+		int64_t cpu_ns = clock_read_ns(process->clock);
+		if (cpu_ns < 0) {
+			g_hash_table_iter_remove(&each);
+			continue;
+		}
+		if (full || cpu_ns != process->cpu_ns || (process->due_turn && process->due_turn <= rules->turn))
+			g_ptr_array_add(stirred, process);
+		process->cpu_ns = cpu_ns;
+	}
+	g_ptr_array_sort(stirred, by_pid); /* Parents first, as a rule. */
+	for (size_t i = 0; i < stirred->len; i++)
+		judge(rules, stirred->pdata[i]);
+}
+
+struct rules *rules_new(sd_event *event, struct recorder *recorder)
+{
+	struct rules *rules = g_new(struct rules, 1);
+	*rules = (struct rules){
+		.event = event,
+		.recorder = recorder,
+		.list = g_ptr_array_new(),
+		.processes = g_hash_table_new_full(NULL, NULL, NULL, process_free),
+	};
+	return rules;
+}
+
+void rules_set(struct rules *rules, GPtrArray *list)
+{
+	g_ptr_array_unref(rules->list);
+	rules->list = g_ptr_array_ref(list);
+	for (const GList *link = rules->attachments; link; link = link->next)
+		drop_if_outdated(link->data);
+	forget_all(rules);
+	rules_stop(rules);
+	if (list->len)
+		rules->ticker = ticker_new(rules->event, TURN_NS, on_turn, rules);
+}
+
+void rules_stop(struct rules *rules)
+{
+	g_clear_pointer(&rules->ticker, ticker_free);
+}
+
+void rules_free(struct rules *rules)
+{
+	if (!rules)
+		return;
+	rules_stop(rules);
+	while (rules->attachments)
+		attachment_end(rules->attachments->data);
+	g_ptr_array_unref(rules->list);
+	g_hash_table_unref(rules->processes);
+	g_free(rules->last_pid);
+	g_free(rules);
+}
