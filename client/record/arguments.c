@@ -49,7 +49,8 @@ static struct error *take_value(struct record_options *options, const char *name
 	return NULL;
 }
 
-struct error *arguments_parse_recording(struct invocation *call, const GOptionEntry *entries, struct record_options *ret)
+struct error *arguments_parse_recording(struct invocation *call, const GOptionEntry *entries,
+					struct record_options *ret)
 {
 	char *texts[G_N_ELEMENTS(valued)] = {0};
 	for (size_t i = 0; i < G_N_ELEMENTS(valued); i++) {

@@ -31,7 +31,8 @@ static struct error *find_matching(const struct process_pattern *pattern, GArray
 	if (pids->len)
 		return NULL;
 	if (pattern->unit && pattern->comm)
-		return error_new(ERROR_NOT_FOUND, "no process named %s runs in the unit %s", pattern->comm, pattern->unit);
+		return error_new(ERROR_NOT_FOUND, "no process named %s runs in the unit %s", pattern->comm,
+				 pattern->unit);
 	if (pattern->unit)
 		return error_new(ERROR_NOT_FOUND, "no process runs in the unit %s", pattern->unit);
 	return error_new(ERROR_NOT_FOUND, "no process is named %s", pattern->comm);
@@ -65,7 +66,8 @@ static struct error *make_plan(struct invocation *call, struct plan *plan)
 	if (plan->by_pattern)
 		return find_matching(&(struct process_pattern){.unit = unit, .comm = comm}, plan->pids);
 	if (!plan->pids->len)
-		return error_new(ERROR_USAGE, "attach needs PID..., --comm NAME or --unit UNIT; see 'profctl attach --help'");
+		return error_new(ERROR_USAGE,
+				 "attach needs PID..., --comm NAME or --unit UNIT; see 'profctl attach --help'");
 	return check_all_exist(plan->pids);
 }
 
@@ -74,7 +76,8 @@ static struct error *attach_one(struct session *session, const struct plan *plan
 	json_t *params = session_attach_params(&plan->options);
 	json_object_set_new(params, "if_new", json_boolean(plan->by_pattern || ids->len));
 	json_auto_t *answer = NULL;
-	TRY(connection_call(session->connection, &(struct ask){.name = "attach", .params = params, .pid = pid}, &answer));
+	TRY(connection_call(session->connection, &(struct ask){.name = "attach", .params = params, .pid = pid},
+			    &answer));
 	int64_t id = session_take_attached(answer, pid);
 	if (!id)
 		return NULL;
@@ -172,8 +175,9 @@ const struct verb verb_attach = {
 	.name = "attach",
 	.arguments = "PID... | --comm NAME | --unit UNIT",
 	.summary = "start recording processes that are running",
-	.details = "With a daemon, it returns once the recording has begun, or after --duration. With none, it records\n"
-		   "until --duration, Ctrl-C or the process's exit, and ends with a short report.",
+	.details =
+		"With a daemon, it returns once the recording has begun, or after --duration. With none, it records\n"
+		"until --duration, Ctrl-C or the process's exit, and ends with a short report.",
 	.example = "profctl attach $(pidof redis-server)\n"
 		   "profctl attach --unit nginx --clock wall --duration 30s",
 	.max_args = -1,

@@ -54,8 +54,8 @@ struct error *command_check(char **argv, int *status)
 	if (!privilege)
 		return NULL;
 	*status = 1;
-	return error_new(ERROR_DENIED, "run %s: %s %s, and would lose its privileges; run profctl as root", argv[0], path,
-			 privilege);
+	return error_new(ERROR_DENIED, "run %s: %s %s, and would lose its privileges; run profctl as root", argv[0],
+			 path, privilege);
 }
 
 struct error *command_new(char **argv, struct command **ret)

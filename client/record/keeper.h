@@ -8,7 +8,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* What the keeper sends over the link: first the two pids, then the command's wait status. It receives signal numbers. */
+/* What the keeper sends over the link: first the two pids, then the command's wait status. It receives signal numbers.
+ */
 struct keeper_message {
 	pid_t keeper, command; /* A command of -1 could not be started, and value is the errno. */
 	int value;

@@ -51,7 +51,8 @@ static struct error *record(struct invocation *call, const struct record_options
 	CLEANUP(error_free) struct error *unrecorded = await_recording(session, command, pid, &id);
 	/* A process that is gone may have failed to exec, which is the thing to report. */
 	if (unrecorded && error_kind(unrecorded) != ERROR_GONE)
-		log_error(LOG_WARNING, error_wrap(TAKE(unrecorded), "warning: %s is not being recorded", call->args[0]));
+		log_error(LOG_WARNING,
+			  error_wrap(TAKE(unrecorded), "warning: %s is not being recorded", call->args[0]));
 	command_wait(command, -1);
 	int status;
 	struct error *failed = command_outcome(command, &status);

@@ -79,7 +79,8 @@ int64_t session_take_attached(json_t *answer, pid_t pid)
 void session_warn_of_budget(const struct record_options *options)
 {
 	if (!options->budget_ppm)
-		log_warning("warning: an explicit rate lifts the cost budget, so it is kept even if it slows the target");
+		log_warning(
+			"warning: an explicit rate lifts the cost budget, so it is kept even if it slows the target");
 }
 
 /* Hanging up tells it to detach from everything, store it and exit. */
@@ -90,7 +91,8 @@ static struct error *stop_private(struct session *session)
 	TEMP_FAILURE_RETRY(waitpid(session->private_pid, &status, 0));
 	session->private_pid = 0;
 	if (WIFSIGNALED(status))
-		return error_new(ERROR_FAILED, "profd died (%s); the recording is cut short", strsignal(WTERMSIG(status)));
+		return error_new(ERROR_FAILED, "profd died (%s); the recording is cut short",
+				 strsignal(WTERMSIG(status)));
 	return status ? error_new(ERROR_FAILED, "profd failed; the recording may be cut short") : NULL;
 }
 

@@ -9,11 +9,12 @@
 #include "common/clock.h"
 #include "common/units.h"
 #include "daemon/service/config_lines.h"
+#include "db/allocator.h"
+#include "db/store.h"
 
 #define NS_PER_HOUR (3600 * NS_PER_S)
 #define DEFAULT_RETENTION_NS (NS_PER_HOUR * 24 * 180)
 #define DEFAULT_MAX_BYTES (UINT64_C(2) << 30)
-#define MIN_MAX_BYTES (UINT64_C(4) << 20)
 #define BUDGET_INHERITED UINT32_MAX
 
 struct parser {
@@ -79,7 +80,7 @@ static struct error *set_max_size(struct storage_limits *limits, const char *val
 	if (options_is_off(value))
 		return NULL;
 	TRY(units_parse_size(value, &limits->max_bytes));
-	if (limits->max_bytes < MIN_MAX_BYTES)
+	if (limits->max_bytes < STORE_MIN_BYTES)
 		return error_new(ERROR_INVALID, "'%s' is under 4M; write, say, 2G, or unlimited", value);
 	return NULL;
 }
@@ -103,10 +104,9 @@ static struct error *set_recording(struct parser *parser, const char *key, const
 	}
 	if (strcmp(key, "allocators") != 0)
 		return no_such_key();
-	g_auto(GStrv) patterns = g_strsplit_set(value, " \t,", -1);
-	for (char **pattern = patterns; *pattern; pattern++)
-		if (**pattern)
-			g_ptr_array_add(parser->config->allocators, g_strdup(*pattern));
+	CLEANUP(allocators_free) struct allocators *checked = NULL;
+	TRY(allocators_new(value, &checked));
+	g_string_append_printf(parser->config->allocators, "%s%s", parser->config->allocators->len ? "\n" : "", value);
 	return NULL;
 }
 
@@ -196,7 +196,7 @@ static struct error *on_setting(void *context, const char *key, const char *valu
 		return error_new(ERROR_INVALID, "%s comes before any section; put it under one, such as [storage]",
 				 key);
 	bool is_list = !strcmp(key, "allocators");
-	if (!*value && !is_list)
+	if (!*value)
 		return error_new(ERROR_INVALID, "%s has no value; give one, or remove the line", key);
 	if (!g_hash_table_add(parser->seen,
 			      g_strdup_printf("%s %d %s", section->kind, parser->rule ? parser->rule_line : 0, key)) &&
@@ -227,7 +227,7 @@ struct config *config_new(void)
 		.resume = true,
 		.limits = {.max_age_ns = DEFAULT_RETENTION_NS, .max_bytes = DEFAULT_MAX_BYTES},
 		.budget_ppm = OPTIONS_DEFAULT_BUDGET_PPM,
-		.allocators = g_ptr_array_new_with_free_func(g_free),
+		.allocators = g_string_new(NULL),
 		.rules = g_ptr_array_new_with_free_func(rule_free),
 	};
 	return config;
@@ -237,7 +237,7 @@ void config_free(struct config *config)
 {
 	if (!config)
 		return;
-	g_ptr_array_unref(config->allocators);
+	g_string_free(config->allocators, TRUE);
 	g_ptr_array_unref(config->rules);
 	g_free(config);
 }
@@ -278,9 +278,7 @@ struct error *config_load(const char *path, struct config **ret)
 
 json_t *config_to_json(const struct config *config)
 {
-	json_t *allocators = json_array(), *rules = json_array();
-	for (size_t i = 0; i < config->allocators->len; i++)
-		json_array_append_new(allocators, json_string(config->allocators->pdata[i]));
+	json_t *rules = json_array();
 	for (size_t i = 0; i < config->rules->len; i++) {
 		const struct config_rule *rule = config->rules->pdata[i];
 		json_t *json = json_pack("{ss ss* ss* ss*}", "name", rule->name, "unit", rule->pattern.unit, "comm",
@@ -288,8 +286,8 @@ json_t *config_to_json(const struct config *config)
 		json_object_update_new(json, record_options_to_json(&rule->options));
 		json_array_append_new(rules, json);
 	}
-	return json_pack("{ss sb sI sI si so so}", "log_level", level_names[config->log_level], "resume",
+	return json_pack("{ss sb sI sI si ss so}", "log_level", level_names[config->log_level], "resume",
 			 config->resume, "retention_s", (json_int_t)(config->limits.max_age_ns / NS_PER_S), "max_bytes",
 			 (json_int_t)config->limits.max_bytes, "budget_ppm", config->budget_ppm, "allocators",
-			 allocators, "rules", rules);
+			 config->allocators->str, "rules", rules);
 }

@@ -21,7 +21,7 @@ struct config {
 	bool resume;
 	struct storage_limits limits;
 	uint32_t budget_ppm;
-	GPtrArray *allocators; /* Shell patterns of function names. */
+	GString *allocators; /* Regular expressions, one a line. */
 	GPtrArray *rules; /* struct config_rule, in the order of the file. */
 };
 

@@ -46,6 +46,8 @@ static void apply_config(const struct daemon *daemon)
 	const struct config *config = daemon->config;
 	log_set_level(config->log_level);
 	storage_set_limits(daemon->services.storage, &config->limits);
+	if (!is_private(daemon))
+		storage_set_allocators(daemon->services.storage, config->allocators->str, NULL, NULL);
 	roster_set_budget(daemon->services.roster, config->budget_ppm);
 	rules_set(daemon->rules, config->rules);
 }
@@ -94,7 +96,8 @@ static void stop(void *context)
 	server_wind_down(daemon->server);
 	rules_stop(daemon->rules);
 	roster_freeze(daemon->services.roster);
-	recorder_detach(daemon->services.recorder, 0, &(struct caller){0}, is_private(daemon) ? "detached" : "profd stopped", on_all_detached, daemon);
+	recorder_detach(daemon->services.recorder, 0, &(struct caller){0},
+			is_private(daemon) ? "detached" : "profd stopped", on_all_detached, daemon);
 }
 
 static int on_stop(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *info, void *daemon)
