@@ -1,0 +1,83 @@
+profd.conf(5)
+
+# NAME
+
+profd.conf - settings of the continuous profiler
+
+# DESCRIPTION
+
+_/etc/profd.conf_ is a UTF-8 file of sections and _key_ = _value_ lines. A comment begins with *#* or *;*, at the start of a
+line or after a space; quotes around a value keep those characters in it. The letter case of sections and keys does not
+matter. A key may be set once. The file may have 1 MiB, 1000 rules, and 8192 bytes a line.
+
+Sizes are in powers of 1024, however they are spelt: *1G*, *1 GiB*, *1gb*. Durations are written as *500ms*, *1h30m*, *7d* or
+*6 months*. Switches are *yes* or *no*.
+
+*profd --check* shows what the file comes to, and *systemctl reload profd* applies it.
+
+# [daemon]
+
+*log-level* = info
+	One of error, warning, notice, info and debug.
+
+*resume* = yes
+	After a restart, go on with the recordings that *profctl* had begun.
+
+# [storage]
+
+*retention* = 180d
+	Older history is deleted. At least an hour, or *unlimited*.
+
+*max-size* = 2G
+	The most that the database and its write-ahead log take together; the oldest history goes first. At least 4M,
+	or *unlimited*.
+
+# [recording]
+
+*budget* = 2%
+	The share of a thread's time that sampling may take before the rate is lowered, or *off*.
+
+*allocators* = _REGEX_
+	Functions that only wrap an allocator, so that heap reports name their callers. It may be repeated.
+
+# [rule NAME]
+
+A rule records every process that fits all of its *unit*, *comm* and *exe*, within 2 s of its start. At least one of the
+three is needed, and each is a shell pattern. The first rule that fits counts.
+
+*unit* = _UNIT_
+	A unit of the system's systemd. The suffix .service may be left off.
+
+*comm* = _NAME_
+	The command name, as in _/proc/PID/comm_. Any process can give itself any name.
+
+*exe* = _PATH_
+	The whole path of the executable.
+
+*hz*, *clock*, *heap*, *stalls*, *stalls-only*, *timeline*, *duration*, *service*, *revision*
+	As the options of *profctl attach*. *heap* is *yes*, *no* or a size.
+
+*follow* = yes
+	Also record child processes.
+
+*budget*
+	As above, for this rule. Unlike on the command line, *hz* and *heap* do not lift it.
+
+A process that is detached by hand stays so until the config is reloaded. A reload ends the recordings of a rule that was
+removed, and starts those of an altered rule anew.
+
+# EXAMPLE
+
+```
+[storage]
+retention = 90d
+max-size = 1G
+
+[rule web]
+unit = nginx
+clock = wall
+```
+
+# SEE ALSO
+
+*profd*(8), *profctl*(1)
