@@ -1,0 +1,168 @@
+/* Loads what an export format needs and runs its writer. */
+#include "client/export/export.h"
+
+#include <string.h>
+
+#include "client/export/gzip.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "common/when.h"
+
+#define EVEN_TOLERANCE 1.05
+
+static const struct export_format *const formats[] = {
+	&export_folded,  &export_pprof, &export_callgrind, &export_speedscope,
+	&export_firefox, &export_svg,   &export_html,
+};
+
+struct error *export_format_named(const char *name, const struct export_format **ret)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		if (!g_ascii_strcasecmp(name, formats[i]->name)) {
+			*ret = formats[i];
+			return NULL;
+		}
+		g_string_append_printf(names, "%s%s", i ? ", " : "", formats[i]->name);
+	}
+	return error_new(ERROR_USAGE, "the format '%s' is not one of %s", name, names->str);
+}
+
+const struct export_format *export_format_for_path(const char *path)
+{
+	g_autofree char *base = g_path_get_basename(path);
+	g_autofree char *name = g_ascii_strdown(base, -1);
+	if (g_str_has_suffix(name, ".gz"))
+		name[strlen(name) - strlen(".gz")] = '\0';
+	if (g_str_has_prefix(name, "callgrind.out"))
+		return &export_callgrind;
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		for (const char *const *ending = formats[i]->endings; *ending; ending++)
+			if (g_str_has_suffix(name, *ending))
+				return formats[i];
+	return NULL;
+}
+
+static char *make_title(const struct profile *profile, const struct selector *selector)
+{
+	const char *service = PROFILE_AT(profile, recording, PROFILE_AT(profile, row, 0)->recording)->service;
+	bool others = false;
+	for (guint i = 0; i < profile->rows->len; i++)
+		others |= PROFILE_AT(profile, recording, PROFILE_AT(profile, row, i)->recording)->service != service;
+	g_autofree char *title =
+		g_strdup_printf("%s%s: %s, %s", service ?: "profile", others ? " and others" : "",
+				select_kind_name(selector->kind), when_range(profile->from_ns, profile->to_ns).text);
+	return text_printable(title);
+}
+
+static struct error *load_other_heap(struct source *source, unsigned parts, struct export_job *job)
+{
+	/* Snapshots know no threads or labels. */
+	if (job->selector->thread || (job->selector->labels && job->selector->labels->len))
+		return NULL;
+	CLEANUP(selector_free) struct selector *other = selector_copy(job->selector);
+	other->kind = other->kind == SELECT_LIVE ? SELECT_ALLOC : SELECT_LIVE;
+	return source_load(source, other, parts, &job->other_heap);
+}
+
+struct error *export_job_new(struct source *source, const struct selector *selector, const struct export_format *format,
+			     struct export_job **ret)
+{
+	CLEANUP(export_job_free) struct export_job *job = g_new0(struct export_job, 1);
+	job->selector = selector;
+	unsigned parts = PROFILE_ROWS | format->parts;
+	if (selector->kind == SELECT_LIVE)
+		parts &= ~PROFILE_TIMES; /* Snapshots do not add up: take the last. */
+	TRY(source_load(source, selector, parts, &job->profile));
+	if (!job->profile->rows->len)
+		return error_new(ERROR_NOT_FOUND, "no %s samples match; 'profctl list' shows what was recorded",
+				 select_kind_name(selector->kind));
+	if (format->wants_other_heap && selector_counts_bytes(selector))
+		TRY(load_other_heap(source, parts, job));
+	job->title = make_title(job->profile, selector);
+	*ret = TAKE(job);
+	return NULL;
+}
+
+void export_job_free(struct export_job *job)
+{
+	profile_free(job->profile);
+	profile_free(job->other_heap);
+	g_free(job->title);
+	g_free(job);
+}
+
+void export_job_write(const struct export_job *job, const struct export_format *format, bool gzip, FILE *out)
+{
+	FILE *stream = gzip || format->gzipped ? gzip_open(out) : out;
+	format->write(job, stream);
+	if (stream != out)
+		fclose(stream);
+}
+
+int64_t export_even_period_ns(const struct profile *profile)
+{
+	double least = G_MAXDOUBLE, most = 0, weight = 0;
+	for (guint i = 0; i < profile->rows->len; i++) {
+		const struct profile_row *row = PROFILE_AT(profile, row, i);
+		if (!row->count)
+			continue;
+		least = MIN(least, (double)row->weight / row->count);
+		most = MAX(most, (double)row->weight / row->count);
+		weight += row->weight;
+	}
+	return most && most <= least * EVEN_TOLERANCE ? (int64_t)(weight / profile->count + 0.5) : 0;
+}
+
+void export_warn_of_counts(const struct profile *profile)
+{
+	int64_t uncounted = 0;
+	for (guint i = 0; i < profile->rows->len; i++)
+		if (!PROFILE_AT(profile, row, i)->count)
+			uncounted += PROFILE_AT(profile, row, i)->weight;
+	if (uncounted > profile->weight / 100)
+		log_warning("%.0f%% of the time has no samples and is left out; --unit ns includes it",
+			    100.0 * uncounted / profile->weight);
+	if (profile->count && !export_even_period_ns(profile))
+		log_warning("these samples stand for unequal times; --unit ns weighs them");
+}
+
+bool export_has_real_times(const struct profile *profile)
+{
+	for (guint i = 0; i < profile->rows->len; i++)
+		if (PROFILE_AT(profile, row, i)->time_ns && !PROFILE_AT(profile, row, i)->span_ns)
+			return true;
+	return false;
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_threads(const struct profile_row *a, const struct profile_row *b)
+{
+	return COMPARE(a->recording, b->recording) ?: COMPARE(a->tid, b->tid) ?:
+	       a->tid ? 0 : g_strcmp0(a->thread, b->thread);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct profile_row *a = *(void *const *)left, *b = *(void *const *)right;
+	return compare_threads(a, b) ?: COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->span_ns, b->span_ns) ?:
+	       COMPARE(a->stack, b->stack);
+}
+
+GPtrArray *export_rows_by_thread(const struct profile *profile)
+{
+	GPtrArray *rows = g_ptr_array_sized_new(profile->rows->len);
+	for (guint i = 0; i < profile->rows->len; i++)
+		g_ptr_array_add(rows, PROFILE_AT(profile, row, i));
+	g_ptr_array_sort(rows, compare_rows);
+	return rows;
+}
+
+guint export_thread_end(const GPtrArray *rows, guint first)
+{
+	guint end = first;
+	while (end < rows->len && !compare_threads(rows->pdata[first], rows->pdata[end]))
+		end++;
+	return end;
+}

@@ -1,0 +1,169 @@
+/* Gathers the rows of a file to import. */
+#include "client/import/imported.h"
+
+#include "common/clock.h"
+
+#define SLICE_NS (10 * NS_PER_S) /* The database's finest bucket. */
+#define MAX_SPREAD_ROWS 1000000
+#define MAX_TOTAL (INT64_C(1) << 60) /* Leaves SQL room to sum several imports. */
+
+static guint sample_hash(gconstpointer key)
+{
+	const struct batch_sample *sample = key;
+	uintptr_t texts = (uintptr_t)sample->thread * 31 + (uintptr_t)sample->labels * 17 + (uintptr_t)sample->state;
+	return sample->stack * 2654435761U + sample->tid * 40503U + sample->kind + texts;
+}
+
+static gboolean sample_equal(gconstpointer left, gconstpointer right)
+{
+	const struct batch_sample *a = left, *b = right;
+	return a->stack == b->stack && a->kind == b->kind && a->tid == b->tid && a->thread == b->thread &&
+	       a->state == b->state && a->labels == b->labels;
+}
+
+struct imported *imported_new(void)
+{
+	struct imported *imported = g_new0(struct imported, 1);
+	imported->batch = batch_new();
+	imported->text = g_string_chunk_new(4096);
+	imported->samples = g_hash_table_new(sample_hash, sample_equal);
+	imported->sample_order = g_ptr_array_new_with_free_func(g_free);
+	imported->heap = g_array_new(FALSE, FALSE, sizeof(struct batch_heap_row));
+	return imported;
+}
+
+void imported_free(struct imported *imported)
+{
+	batch_free(imported->batch);
+	g_string_chunk_free(imported->text);
+	g_hash_table_unref(imported->samples);
+	g_ptr_array_unref(imported->sample_order);
+	g_array_unref(imported->heap);
+	g_free(imported);
+}
+
+const char *imported_text(struct imported *imported, const char *text)
+{
+	return text ? g_string_chunk_insert_const(imported->text, text) : NULL;
+}
+
+struct error *imported_stack(struct imported *imported, const uint32_t *frames, size_t count, uint32_t *ret)
+{
+	if (count > IMPORT_MAX_DEPTH)
+		return error_new(ERROR_FULL, "the stack is deeper than the limit of %d frames", IMPORT_MAX_DEPTH);
+	imported->frames += count;
+	if (imported->frames > IMPORT_MAX_FRAMES)
+		return error_new(ERROR_FULL, "the file passes the limit of %d frames in all", IMPORT_MAX_FRAMES);
+	uint32_t unknown;
+	if (!count) {
+		struct source_place place = {.function = FUNCTION_UNKNOWN};
+		unknown = batch_named_frame(imported->batch,
+					    &(struct batch_named_frame){.places = &place, .place_count = 1});
+	}
+	/* Neither format says whether a walk reached the root: take the file at its word. */
+	*ret = batch_stack(imported->batch, count ? frames : &unknown, count ?: 1, count > 0);
+	return NULL;
+}
+
+static struct error *account(struct imported *imported, int64_t count, int64_t weight)
+{
+	if (count > MAX_TOTAL - imported->count || weight > MAX_TOTAL - imported->weight)
+		return error_new(ERROR_FULL, "the figures add up to more than the limit of 2^60");
+	if (imported->sample_order->len >= IMPORT_MAX_ROWS || imported->heap->len >= IMPORT_MAX_ROWS)
+		return error_new(ERROR_FULL, "the file passes the limit of %d distinct stacks", IMPORT_MAX_ROWS);
+	imported->count += count;
+	imported->weight += weight;
+	return NULL;
+}
+
+struct error *imported_add_sample(struct imported *imported, const struct batch_sample *sample)
+{
+	if (!sample->count && !sample->weight)
+		return NULL;
+	TRY(account(imported, sample->count, sample->weight));
+	struct batch_sample key = *sample;
+	key.thread = imported_text(imported, sample->thread);
+	key.state = imported_text(imported, sample->state);
+	key.labels = imported_text(imported, sample->labels);
+	struct batch_sample *known = g_hash_table_lookup(imported->samples, &key);
+	if (known) {
+		known->count += sample->count;
+		known->weight += sample->weight;
+		return NULL;
+	}
+	known = g_memdup2(&key, sizeof(key));
+	g_hash_table_add(imported->samples, known);
+	g_ptr_array_add(imported->sample_order, known);
+	return NULL;
+}
+
+struct error *imported_add_heap(struct imported *imported, const struct batch_heap_row *row)
+{
+	if (!row->objects && !row->bytes)
+		return NULL;
+	TRY(account(imported, row->objects, row->bytes));
+	g_array_append_val(imported->heap, *row);
+	return NULL;
+}
+
+static int64_t fraction(int64_t value, int64_t numerator, int64_t denominator)
+{
+	return (int64_t)((__int128)value * numerator / denominator);
+}
+
+/* Into how many equal slices of time the samples can be cut without making too many rows. */
+static int64_t count_slices(const struct imported *imported, int64_t duration_ns)
+{
+	for (int64_t slices = (duration_ns + SLICE_NS - 1) / SLICE_NS; slices > 1; slices /= 2) {
+		int64_t rows = 0;
+		for (guint i = 0; i < imported->sample_order->len; i++)
+			rows += MIN(((const struct batch_sample *)imported->sample_order->pdata[i])->count, slices);
+		if (rows <= MAX_SPREAD_ROWS)
+			return slices;
+	}
+	return 1;
+}
+
+/* first is the slice to start at: stacks with few samples take turns, so that the slices fill evenly. */
+static void spread(struct batch *batch, const struct batch_recording *recording, const struct batch_sample *whole,
+		   int64_t slices, int64_t first)
+{
+	int64_t parts = CLAMP(whole->count, 1, slices), count = 0, weight = 0;
+	for (int64_t part = 0; part < parts; part++) {
+		int64_t slice = (first + fraction(slices, part, parts)) % slices;
+		struct batch_sample sample = *whole;
+		sample.recording = recording->key;
+		sample.time_ns =
+			recording->started_ns + fraction(recording->ended_ns - recording->started_ns, slice, slices);
+		sample.count = fraction(whole->count, part + 1, parts) - count;
+		count += sample.count;
+		sample.weight = (whole->count ? fraction(whole->weight, count, whole->count) : whole->weight) - weight;
+		weight += sample.weight;
+		batch_add_sample(batch, &sample);
+	}
+}
+
+void imported_finish(struct imported *imported, struct batch_recording *recording)
+{
+	recording->clock = "cpu";
+	bool timed = false;
+	for (guint i = 0; i < imported->sample_order->len; i++) {
+		const struct batch_sample *sample = imported->sample_order->pdata[i];
+		timed |= sample->kind != SAMPLE_ALLOC;
+		recording->samples += sample->kind != SAMPLE_ALLOC ? sample->count : 0;
+		if (sample->kind == SAMPLE_WAIT || sample->kind == SAMPLE_USER)
+			recording->clock = sample->kind == SAMPLE_WAIT ? "wall" : "user";
+	}
+	if (timed)
+		recording->hz = MAX((NS_PER_S + imported->period_ns / 2) / imported->period_ns, 1);
+	else /* Not 0, which would mean that memory was not recorded. */
+		recording->heap_bytes = imported->heap_bytes ?: 1;
+	batch_put_recording(imported->batch, recording);
+
+	int64_t slices = count_slices(imported, recording->ended_ns - recording->started_ns);
+	for (guint i = 0; i < imported->sample_order->len; i++)
+		spread(imported->batch, recording, imported->sample_order->pdata[i], slices, i % slices);
+	if (imported->heap->len)
+		batch_add_heap(imported->batch, recording->key, recording->started_ns,
+			       &g_array_index(imported->heap, struct batch_heap_row, 0), imported->heap->len);
+}
