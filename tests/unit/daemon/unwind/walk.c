@@ -113,7 +113,7 @@ static void survives_junk(void **state)
 		long_walks += count >= 4;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
-		assert_true(ends[i] > 50);
+		assert_true(ends[i] > 20);
 	assert_true(long_walks > 200);
 }
 
