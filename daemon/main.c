@@ -10,6 +10,7 @@
 #include "daemon/service/config.h"
 #include "daemon/service/daemon.h"
 #include "daemon/service/journal.h"
+#include "daemon/symbols/resolve.h"
 #include "daemon/worker/worker.h"
 
 static const char help_text[] =
@@ -93,6 +94,8 @@ int main(int argc, char **argv)
 {
 	if (argc > 1 && !strcmp(argv[1], "--worker"))
 		return worker_serve(argc, argv);
+	if (argc == 2 && !strcmp(argv[1], "--resolve"))
+		return resolve_main();
 	fd_fill_standard();
 	journal_take_over_log();
 	struct error *err = run(argc, argv);

@@ -29,6 +29,10 @@ worker_handler name_job;
 #define NAME_MAX_WANTED 30 /* Each may be found in two roots, and all must fit WORKER_MAX_FDS. */
 #define NAME_MAX_PLACES 128
 
+/* Takes a file and sorted addresses. Replies with the start and the bytes of each function that holds some of them. */
+worker_handler code_job;
+#define CODE_REPLY "a(tay)"
+
 /* Takes a floating value. */
 static inline void message_append(GByteArray *to, GVariant *value)
 {

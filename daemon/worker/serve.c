@@ -7,6 +7,7 @@
 static worker_handler *const jobs[WORKER_JOB_COUNT] = {
 	[WORKER_DESCRIBE_MODULE] = describe_job,
 	[WORKER_NAME_ADDRESSES] = name_job,
+	[WORKER_READ_CODE] = code_job,
 	[WORKER_BUILD_TABLE] = build_table_job,
 	[WORKER_FINISH_STACK] = finish_stack_job,
 };

@@ -28,7 +28,7 @@ struct golang {
 };
 
 struct function {
-	uint64_t entry;
+	uint64_t entry, end;
 	uint32_t name, files, lines, unit;
 	uint32_t inline_indexes, inline_tree; /* 0 and UINT32_MAX for none. */
 };
@@ -138,6 +138,7 @@ static bool find_function(const struct golang *golang, uint64_t address, struct 
 	uint64_t table_count = u32_at(record, 28), data_count = u32_at(record, fixed_size - 4) >> 24;
 	*function = (struct function){
 		.entry = golang->header.text + u32_at(record, 0),
+		.end = golang->header.text + u32_at(index, high * 8),
 		.name = u32_at(record, 4),
 		.files = u32_at(record, 20),
 		.lines = u32_at(record, 24),
@@ -174,6 +175,14 @@ bool golang_covers(const struct golang *golang, uint64_t address)
 	struct function function;
 	return golang && find_function(golang, address, &function) &&
 	       value_at(golang, &function, function.lines, address) >= 0;
+}
+
+void golang_extent(const struct golang *golang, uint64_t address, uint64_t *start, uint64_t *end)
+{
+	struct function function = {0};
+	find_function(golang, address, &function);
+	*start = function.entry;
+	*end = function.end;
 }
 
 static void add_place(const struct golang *golang, const struct function *function, uint32_t name, uint64_t address,

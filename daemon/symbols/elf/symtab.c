@@ -4,7 +4,6 @@
 #include "daemon/symbols/elf/arch/arch.h"
 #include "daemon/symbols/elf/demangle.h"
 #include "daemon/symbols/elf/entries.h"
-#include "daemon/symbols/elf/spans.h"
 
 #define VDSO_PREFIX "__vdso_"
 
@@ -268,6 +267,11 @@ char *symtab_name(const struct symtab *symtab, uint64_t address)
 		return NULL;
 	g_autofree char *name = demangle_symbol(symbol_at(symtab, span->value)->name);
 	return stub ? g_strconcat(name, "@plt", NULL) : TAKE(name);
+}
+
+const struct span *symtab_extent(const struct symtab *symtab, uint64_t address)
+{
+	return spans_find(symtab->stubs, address) ?: spans_find(symtab->sized, address) ?: spans_find(symtab->entries, address);
 }
 
 uint64_t symtab_function_start(const struct symtab *symtab, uint64_t address)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/symbols/elf/file.h"
+#include "daemon/symbols/elf/spans.h"
 
 struct symtab;
 /* Either file may be NULL. Both must outlast it. */
@@ -10,5 +11,7 @@ void symtab_free(struct symtab *symtab); /* Accepts NULL. */
 
 /* The demangled name of the function that covers address, never merely the nearest; or NULL. The caller frees it. */
 char *symtab_name(const struct symtab *symtab, uint64_t address);
+/* The code around address that is known to be one function, or NULL. */
+const struct span *symtab_extent(const struct symtab *symtab, uint64_t address);
 /* Where the unwind entry around address starts; without one, address itself. */
 uint64_t symtab_function_start(const struct symtab *symtab, uint64_t address);

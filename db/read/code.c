@@ -1,0 +1,19 @@
+/* What a database keeps that helps to show a function's instructions. */
+#include "db/read/code.h"
+
+#include "db/query.h"
+
+GBytes *code_kept_bytes(struct db *db, const char *function, uint64_t address)
+{
+	DB_ROWS(row, db, SQL(code_bytes), DB_TEXT(function, function), DB_INT(address, address));
+	if (!db_next(db, row))
+		return NULL;
+	const void *bytes = sqlite3_column_blob(row, 0);
+	return g_bytes_new(bytes, sqlite3_column_bytes(row, 0));
+}
+
+char *code_module_identity(struct db *db, const char *path)
+{
+	DB_ROWS(row, db, SQL(code_identity), DB_TEXT(path, path));
+	return db_next(db, row) ? g_strdup(db_text(row, 0)) : NULL;
+}
