@@ -55,6 +55,8 @@ char *notes_selection(const struct profile *profile, const struct selector *sele
 		g_string_append_printf(text, "%u recordings", count);
 		append_term(text, "service", selector->service);
 	}
+	if (selector->stall)
+		g_string_append_printf(text, ", stall %" PRId64, selector->stall);
 	append_term(text, "revision", selector->revision);
 	append_term(text, "host", selector->host);
 	append_term(text, "thread", selector->thread);

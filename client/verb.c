@@ -163,6 +163,17 @@ struct error *verb_time(const char *option, const char *text, int64_t *value_ns)
 	return text ? verb_bad_value(option, when_parse(text, clock_unix_ns(), value_ns)) : NULL;
 }
 
+struct error *verb_percent(const char *option, const char *text, double *value)
+{
+	if (!text)
+		return NULL;
+	char *end;
+	*value = g_ascii_strtod(text, &end);
+	if (end == text || end[*end == '%'] || !(*value >= 0 && *value <= 100))
+		return verb_bad_value(option, error_new(ERROR_USAGE, "'%s' is not a number from 0 to 100", text));
+	return NULL;
+}
+
 struct error *verb_choice(const char *option, const char *text, const char *const *choices, int *value)
 {
 	if (!text)

@@ -154,9 +154,9 @@ static void group_rows(struct profile *profile, const struct selector *selector,
 static int compare_groups(const void *left, const void *right, void *by_total)
 {
 	const struct group *a = left, *b = right;
-	int self = COLUMNS_COMPARE(b->sum.self_weight, a->sum.self_weight);
-	int total = COLUMNS_COMPARE(b->sum.total_weight, a->sum.total_weight);
-	return (by_total ? total ?: self : self ?: total) ?: g_strcmp0(a->key.name, b->key.name) ?: g_strcmp0(a->key.within, b->key.within) ?: COLUMNS_COMPARE(a->key.number, b->key.number);
+	int self = COMPARE(b->sum.self_weight, a->sum.self_weight);
+	int total = COMPARE(b->sum.total_weight, a->sum.total_weight);
+	return (by_total ? total ?: self : self ?: total) ?: g_strcmp0(a->key.name, b->key.name) ?: g_strcmp0(a->key.within, b->key.within) ?: COMPARE(a->key.number, b->key.number);
 }
 
 static void add_key_columns(struct table *table, const struct breakdown *breakdown)

@@ -5,6 +5,7 @@
 
 #include "client/table.h"
 #include "db/read/selector.h"
+#include "db/read/sums.h"
 
 /* Nanoseconds or bytes, as the selector's kind has it. */
 static inline enum column_type columns_weight_type(const struct selector *selector)
@@ -22,6 +23,3 @@ static inline double columns_percent(double part, double whole)
 {
 	return whole ? round(part / whole * 1e4) / 1e2 : NAN;
 }
-
-/* For sorting: positive if a is the larger. */
-#define COLUMNS_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -45,7 +45,7 @@ static int compare_nodes(const void *left, const void *right, void *nodes)
 {
 	const struct node *a = NODE((GArray *)nodes, *(const uint32_t *)left),
 			  *b = NODE((GArray *)nodes, *(const uint32_t *)right);
-	return COLUMNS_COMPARE(a->total.weight, b->total.weight);
+	return COMPARE(a->total.weight, b->total.weight);
 }
 
 /* Sums the totals, and links the nodes that are heavy enough, the heaviest first. */

@@ -9,17 +9,6 @@
 #define SHORT_ROWS 15
 #define PLAIN_TREE_PERCENT 0.5
 
-static struct error *parse_percent(const char *text, double *percent)
-{
-	if (!text)
-		return NULL;
-	char *end;
-	*percent = g_ascii_strtod(text, &end);
-	if (end == text || end[*end == '%'] || !(*percent >= 0 && *percent <= 100))
-		return error_new(ERROR_USAGE, "--min-percent: '%s' is not a number from 0 to 100", text);
-	return NULL;
-}
-
 static struct error *run_report(struct invocation *call)
 {
 	static const char *const orders[] = {"self", "total", NULL};
@@ -50,7 +39,7 @@ static struct error *run_report(struct invocation *call)
 	TRY(breakdown_parse(by ?: "function", &breakdown));
 	TRY(verb_choice("--sort", sort, orders, &order));
 	TRY(reading_limit(limit, &style, &breakdown.limit));
-	TRY(parse_percent(min_percent, &percent));
+	TRY(verb_percent("--min-percent", min_percent, &percent));
 	breakdown.by_total = order;
 
 	TRY(reading_open(reading));

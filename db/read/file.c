@@ -82,6 +82,7 @@ static struct error *load_parts(struct source *source, const struct selector *se
 	struct file_load load = {db,   selector,     parts, profile, since_of(selector), until_of(selector),
 				 tree, stored_stacks};
 	db_begin(db);
+	profile->horizon_ns = CLAMP(DB_VALUE(db, SQL(read_horizon)), 0, UINT32_MAX) * NS_PER_S;
 	file_load_events(&load);
 	if (parts & (PROFILE_ROWS | PROFILE_TOTALS | PROFILE_POINTS) && !selector->stall &&
 	    selector->kind != SELECT_LIVE)

@@ -119,6 +119,7 @@ struct profile {
 	GArray *gaps; /* Those in the range come with every part. */
 
 	int64_t from_ns, to_ns; /* The range really covered: whole buckets, cut to the recordings. 0 if empty. */
+	int64_t horizon_ns; /* The source has no samples from before this, of any recording. May be 0. */
 	int64_t count, weight; /* Of all rows, points or totals. */
 	int64_t incomplete_count; /* The part of count whose stacks stop short of the root. */
 	int64_t unfiltered_weight; /* Before focus, ignore and hide_idle. */

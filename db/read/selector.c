@@ -17,6 +17,7 @@ const struct selector_option selector_options[] = {
 	{"host", "NAME", "Only this host"},
 	{"pid", "PID", "Only this process"},
 	{"recording", "ID", "Only this recording and its children"},
+	{"stall", "ID", "Only what this slow task did"},
 	{"thread", "NAME|TID", "Only this thread"},
 	{"label", "KEY=VALUE", "Only samples with this label; may be repeated"},
 	{"kind", "KIND", "cpu, user, wait, wall, alloc or live"},
@@ -146,6 +147,8 @@ static struct error *set_option(struct selector *selector, struct time_words *ti
 		return set_number(&selector->pid, value, INT32_MAX);
 	if (!strcmp(name, "recording"))
 		return set_number(&selector->recording, value, INT64_MAX);
+	if (!strcmp(name, "stall"))
+		return set_number(&selector->stall, value, INT64_MAX);
 	if (!strcmp(name, "label"))
 		return add_label(selector, value);
 	if (!strcmp(name, "focus"))

@@ -6,8 +6,6 @@
 #include "db/read/filter.h"
 #include "db/read/sums.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 void source_close(struct source *source)
 {
 	if (source)
@@ -70,6 +68,8 @@ struct error *source_resolve(struct source *source, struct selector *selector)
 	}
 	CLEANUP(profile_free) struct profile *profile = profile_new();
 	TRY(source->backend->recordings(source, selector, profile));
+	if (!profile->recordings->len && selector->stall)
+		return error_new(ERROR_NOT_FOUND, "there is no stall %" PRId64 " in this selection", selector->stall);
 	if (!profile->recordings->len)
 		return error_new(ERROR_NOT_FOUND, "no recording matches; 'profctl list' shows what there is");
 	if (selector->kind == SELECT_DEFAULT)

@@ -3,6 +3,9 @@
 
 #include "db/read/profile.h"
 
+/* For sorting: positive if a is the larger. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 struct amount {
 	int64_t count, weight;
 };

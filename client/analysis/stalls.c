@@ -1,0 +1,88 @@
+/* Slow tasks, each with where most of its time went. */
+#include "client/analysis/stalls.h"
+
+#include "client/analysis/columns.h"
+#include "db/read/numbering.h"
+
+struct cause {
+	const char *state;
+	uint32_t leaf; /* A function. */
+	uint32_t caller; /* The innermost function of the program itself, or 0. */
+	struct amount amount;
+};
+
+static struct cause main_cause(const struct profile *samples)
+{
+	g_autoptr(GArray) causes = g_array_new(FALSE, FALSE, sizeof(struct cause));
+	NUMBERING_AUTO numbers = {0};
+	struct cause top = {0};
+	for (size_t i = 0; i < samples->rows->len; i++) {
+		const struct profile_row *row = PROFILE_AT(samples, row, i);
+		struct cause cause = {.state = row->kind == SAMPLE_WAIT ? row->state : "running"};
+		for (uint32_t at = row->stack; at && !cause.caller; at = PROFILE_AT(samples, stack, at)->parent) {
+			const struct profile_frame *frame =
+				PROFILE_AT(samples, frame, PROFILE_AT(samples, stack, at)->frame);
+			cause.leaf = cause.leaf ?: frame->function;
+			cause.caller = frame->origin == ORIGIN_APP ? frame->function : 0;
+		}
+		uint32_t number = numbering_add(&numbers, causes, &cause, offsetof(struct cause, amount));
+		struct cause *sum = &g_array_index(causes, struct cause, number);
+		amount_add(&sum->amount, row->count, row->weight);
+		if (sum->amount.weight > top.amount.weight)
+			top = *sum;
+	}
+	return top;
+}
+
+static void put_stall(struct table *table, const struct profile *profile, const struct profile_stall *stall,
+		      const struct profile *samples)
+{
+	const struct profile_recording *recording = PROFILE_AT(profile, recording, stall->recording);
+	struct cause cause = main_cause(samples);
+	table_integer(table, stall->id);
+	table_time(table, stall->time_ns);
+	table_integer(table, stall->duration_ns);
+	table_bool(table, stall->running);
+	table_text(table, !stall->running ? "" : recording->ended_ns ? "unfinished" : "so far");
+	table_integer(table, recording->id);
+	table_text(table, recording->service);
+	table_integer(table, recording->pid);
+	table_integer(table, stall->tid);
+	table_text(table, stall->name);
+	table_real(table, columns_percent(cause.amount.weight, samples->weight));
+	table_text(table, cause.state);
+	table_text(table, PROFILE_AT(samples, function, cause.leaf)->name);
+	table_text(table, PROFILE_AT(samples, function, cause.caller)->name);
+	table_object(table, stall->labels ?: "{}");
+}
+
+struct error *stalls_table(struct source *source, const struct selector *selector, const struct profile *profile,
+			   size_t limit, struct table **ret)
+{
+	CLEANUP(table_free) struct table *table = table_new();
+	table_column(table, "id", "ID", COLUMN_NUMBER);
+	table_column(table, "time", "STARTED", COLUMN_TIME);
+	table_column(table, "duration_ns", "TOOK", COLUMN_DURATION);
+	table_column(table, "running", NULL, COLUMN_TEXT);
+	table_column(table, NULL, "", COLUMN_TEXT);
+	table_column(table, "recording_id", NULL, COLUMN_NUMBER);
+	table_column(table, "service", NULL, COLUMN_TEXT);
+	table_column(table, "pid", NULL, COLUMN_NUMBER);
+	table_column(table, "tid", "TID", COLUMN_NUMBER);
+	table_column(table, "name", "TASK", COLUMN_TEXT);
+	table_column(table, "percent", "MOSTLY", COLUMN_PERCENT);
+	table_column(table, "state", "STATE", COLUMN_TEXT);
+	table_column(table, "function", "IN", COLUMN_FUNCTION);
+	table_column(table, "caller", "FROM", COLUMN_FUNCTION);
+	table_column(table, "labels", "LABELS", COLUMN_TEXT);
+	for (size_t i = 0; i < profile->stalls->len && (!limit || table_row_count(table) < limit); i++) {
+		struct selector one = *selector;
+		one.stall = PROFILE_AT(profile, stall, i)->id;
+		CLEANUP(profile_free) struct profile *samples = NULL;
+		TRY(source_load(source, &one, PROFILE_ROWS, &samples));
+		if (samples->rows->len || (!selector->focus && !selector->ignore))
+			put_stall(table, profile, PROFILE_AT(profile, stall, i), samples);
+	}
+	*ret = TAKE(table);
+	return NULL;
+}

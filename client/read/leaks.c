@@ -1,0 +1,71 @@
+/* profctl leaks: allocation sites by steady growth. */
+#include "client/analysis/leaks.h"
+#include "client/notes.h"
+#include "client/reading.h"
+#include "common/when.h"
+
+#define CONVINCING_SNAPSHOTS 8
+
+static GPtrArray *warn_of_snapshots(const struct profile *profile, const struct selector *selector)
+{
+	GPtrArray *lines = notes_warnings(profile, selector);
+	g_autofree unsigned *counts = g_new0(unsigned, profile->recordings->len);
+	unsigned most = 0, too_few = 0;
+	for (size_t i = 0; i < profile->snapshots->len; i++)
+		counts[PROFILE_AT(profile, snapshot, i)->recording]++;
+	for (size_t i = 0; i < profile->recordings->len; i++) {
+		most = MAX(most, counts[i]);
+		too_few += counts[i] && counts[i] < TREND_MIN_POINTS;
+	}
+	if (too_few)
+		notes_add(lines, "recordings left out for having fewer than %d snapshots: %u", TREND_MIN_POINTS,
+			  too_few);
+	if (most && most < CONVINCING_SNAPSHOTS)
+		notes_add(lines,
+			  "with only %u snapshots a trend is a guess; record for longer, or take more with 'profctl "
+			  "mark'",
+			  most);
+	return lines;
+}
+
+static struct error *run_leaks(struct invocation *call)
+{
+	g_autofree char *limit_text = NULL;
+	verb_add_options(call, (const GOptionEntry[]){READING_LIMIT_OPTION(&limit_text), OPTION_END});
+	CLEANUP(reading_free) struct reading *reading = reading_new(call);
+	struct table_style style;
+	TRY(verb_parse_table(call, NULL, &style));
+	size_t limit;
+	TRY(reading_limit(limit_text, &style, &limit));
+	TRY(reading_open(reading));
+	struct selector *selector = reading->selector;
+	if (selector->kind != SELECT_DEFAULT && selector->kind != SELECT_LIVE)
+		return error_new(ERROR_USAGE, "leaks reads live memory, not --kind %s",
+				 select_kind_name(selector->kind));
+	selector->kind = SELECT_LIVE;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(reading_load(reading, LEAKS_PARTS, &profile));
+	if (!profile->snapshots->len)
+		return error_new(ERROR_NOT_FOUND, "%s no heap snapshots: record with --heap",
+				 selector->latest ? "the latest recording has" : "the selection has");
+
+	g_autoptr(GArray) leaks = leaks_find(profile);
+	struct table *table = leaks_table(leaks, profile, limit);
+	GPtrArray *heading = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *selection = notes_selection(profile, selector);
+	notes_add(heading, "Showing %s", selection);
+	notes_add(heading, "From %s: %u snapshots of live memory", when_range(profile->from_ns, profile->to_ns).text,
+		  profile->snapshots->len);
+	notes_add_left_out(heading, table, leaks->len - table_row_count(table));
+	notes_print_answer(heading, table, warn_of_snapshots(profile, selector), &style);
+	return NULL;
+}
+
+const struct verb verb_leaks = {
+	.name = "leaks",
+	.summary = "rank allocation sites by steady growth",
+	.details = "It needs a recording made with --heap. 'report --kind live --tree --focus SITE' shows a site's "
+		   "callers.",
+	.example = "profctl leaks --service api --since 6h",
+	.run = run_leaks,
+};

@@ -1,0 +1,99 @@
+/* profctl stalls: the slowest tasks, or what one of them did. */
+#include <inttypes.h>
+
+#include "client/analysis/breakdown.h"
+#include "client/analysis/stalls.h"
+#include "client/analysis/tree.h"
+#include "client/notes.h"
+#include "client/reading.h"
+#include "common/when.h"
+
+static struct error *list_stalls(struct reading *reading, const struct table_style *style, size_t limit)
+{
+	const struct selector *selector = reading->selector;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(reading_load(reading, PROFILE_STALLS, &profile));
+	struct table *table;
+	TRY(stalls_table(reading->source, selector, profile, limit, &table));
+	GPtrArray *heading = g_ptr_array_new_with_free_func(g_free), *warnings = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *selection = notes_selection(profile, selector);
+	notes_add(heading, "Showing %s", selection);
+	if (table_row_count(table))
+		notes_add(heading, "%zu of %u stalls, the longest first; 'profctl stalls ID' opens one",
+			  table_row_count(table), profile->stalls->len);
+	else
+		notes_add(warnings,
+			  "no stalls: they are kept with --stalls DURATION, for programs that call profd_task_begin()");
+	notes_print_answer(heading, table, warnings, style);
+	return NULL;
+}
+
+static void describe_stall(GPtrArray *lines, struct profile *profile, const struct selector *selector)
+{
+	const struct profile_stall *stall = PROFILE_AT(profile, stall, 0);
+	notes_add(lines, "Task %s on thread %d took %s%s%s%s", stall->name ?: "", stall->tid,
+		  units_duration(stall->duration_ns).text, stall->running ? " and had not ended" : "",
+		  stall->labels ? ", with labels " : "", stall->labels ?: "");
+	CLEANUP(table_free)
+	struct table *table = breakdown_table(profile, selector, &(struct breakdown){.by = BY_STATE}, NULL);
+	json_auto_t *states = table_json(table);
+	g_autoptr(GString) text = g_string_new(NULL);
+	for (size_t i = 0; i < json_array_size(states); i++) {
+		const json_t *state = json_array_get(states, i);
+		g_string_append_printf(text, "%s%s %s", i ? ", " : "",
+				       json_string_value(json_object_get(state, "state")) ?: "waiting",
+				       units_duration(json_integer_value(json_object_get(state, "total"))).text);
+	}
+	if (text->len)
+		notes_add(lines, "By state: %s", text->str);
+}
+
+static struct error *open_stall(struct reading *reading, const struct table_style *style, size_t limit, bool tree)
+{
+	const struct selector *selector = reading->selector;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(reading_load(reading, PROFILE_STALLS | PROFILE_ROWS | PROFILE_TOTALS, &profile));
+	if (!profile->stalls->len)
+		return error_new(ERROR_NOT_FOUND, "there is no stall %" PRId64 " in this selection", selector->stall);
+	GPtrArray *heading = notes_heading(profile, selector);
+	describe_stall(heading, profile, selector);
+	size_t left_out = 0;
+	struct table *table = tree ? tree_table(profile, selector, 0)
+				   : breakdown_table(profile, selector, &(struct breakdown){.limit = limit}, &left_out);
+	notes_add_left_out(heading, table, left_out);
+	notes_print_answer(heading, table, notes_warnings(profile, selector), style);
+	return NULL;
+}
+
+static struct error *run_stalls(struct invocation *call)
+{
+	g_autofree char *limit_text = NULL;
+	gboolean tree = FALSE;
+	verb_add_options(call, (const GOptionEntry[]){READING_LIMIT_OPTION(&limit_text),
+						      OPTION_FLAG("tree", &tree, "Show one stall as a call tree"),
+						      OPTION_END});
+	CLEANUP(reading_free) struct reading *reading = reading_new(call);
+	struct table_style style;
+	TRY(verb_parse_table(call, NULL, &style));
+	size_t limit;
+	int64_t id = 0;
+	TRY(reading_limit(limit_text, &style, &limit));
+	TRY(verb_integer("ID", call->args[0], 1, INT64_MAX, &id));
+	TRY(reading_open(reading));
+	struct selector *selector = reading->selector;
+	selector->stall = id ?: selector->stall;
+	selector->kind = selector->kind ?: SELECT_WALL;
+	if (tree && !selector->stall)
+		return error_new(ERROR_USAGE, "--tree needs the ID of a stall");
+	return selector->stall ? open_stall(reading, &style, limit, tree) : list_stalls(reading, &style, limit);
+}
+
+const struct verb verb_stalls = {
+	.name = "stalls",
+	.arguments = "[ID]",
+	.summary = "list the slowest tasks, or show what one did",
+	.example = "profctl stalls --service api --since 1h\n"
+		   "profctl stalls 17 --tree",
+	.max_args = 1,
+	.run = run_stalls,
+};

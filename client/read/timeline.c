@@ -1,0 +1,45 @@
+/* profctl timeline: use over time. */
+#include "client/analysis/timeline.h"
+#include "client/notes.h"
+#include "client/reading.h"
+#include "common/units.h"
+
+#define USUAL_STEPS 60
+
+static struct error *run_timeline(struct invocation *call)
+{
+	g_autofree char *step = NULL;
+	verb_add_options(call, (const GOptionEntry[]){OPTION_TEXT("step", &step, "DURATION",
+								  "The time in each row (enough for about 60 rows)"),
+						      OPTION_END});
+	CLEANUP(reading_free) struct reading *reading = reading_new(call);
+	struct table_style style;
+	TRY(verb_parse_table(call, NULL, &style));
+	int64_t step_ns = 0;
+	TRY(verb_duration("--step", step, &step_ns));
+	TRY(reading_open(reading));
+	const struct selector *selector = reading->selector;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(reading_load(reading, TIMELINE_PARTS, &profile));
+	CLEANUP(timeline_free) struct timeline *timeline = NULL;
+	TRY(timeline_new(profile, selector, step_ns, USUAL_STEPS, &timeline));
+	TRY(timeline_explain(timeline, reading->source, selector));
+
+	GPtrArray *heading = notes_heading(profile, selector), *warnings = notes_warnings(profile, selector);
+	notes_add(heading, "Each row is %s", units_duration(timeline->step_ns).text);
+	if (step_ns && step_ns != timeline->step_ns)
+		notes_add(warnings,
+			  "this range is stored in steps of %s, so --step was rounded up; recording with --timeline "
+			  "keeps each sample's time",
+			  units_duration(timeline->resolution_ns).text);
+	notes_print_answer(heading, timeline_table(timeline, profile, selector), warnings, &style);
+	return NULL;
+}
+
+const struct verb verb_timeline = {
+	.name = "timeline",
+	.summary = "show use over time, with spikes, markers and gaps",
+	.example = "profctl timeline --service api --since yesterday\n"
+		   "profctl timeline --service api --kind live --step 10m",
+	.run = run_timeline,
+};
