@@ -90,6 +90,7 @@ void store_close(struct store *store)
 void store_set_limits(struct store *store, const struct store_limits *limits)
 {
 	store->limits = *limits;
+	store->unsettled = true;
 	quota_set(store->quota, limits->max_bytes ? MAX(limits->max_bytes, STORE_MIN_BYTES) : 0);
 }
 
@@ -123,6 +124,21 @@ struct error *store_end(struct store *store)
 	return quota_after_write(store->quota, err);
 }
 
+void store_read_tally(struct store *store, const char *text, struct tally *tally)
+{
+	if (!tally_add_text(tally, text))
+		db_fail(store->db, error_new(ERROR_INVALID, "%s: a bucket is damaged", db_path(store->db)));
+}
+
+void store_drop_summaries(struct store *store, int64_t seconds, int64_t since, int64_t until)
+{
+	const struct db_param *range = DB_PARAMS(DB_INT(seconds, seconds), DB_INT(since, since), DB_INT(until, until));
+	if (!db_run(store->db, SQL(periods_delete), range))
+		return;
+	db_run(store->db, SQL(summary_functions_delete), range);
+	db_run(store->db, SQL(summaries_delete), range);
+}
+
 struct error *store_set_allocators(struct store *store, const char *patterns)
 {
 	CLEANUP(allocators_free) struct allocators *allocators = NULL;
@@ -146,6 +162,7 @@ struct error *store_acknowledge(struct store *store, const char *destination, in
 	store_begin(store);
 	DB_RUN(store->db, serial < 0 ? SQL(destination_delete) : SQL(destination_put), DB_TEXT(name, destination),
 	       DB_INT(serial, MIN(serial, store->serial)));
+	DB_RUN(store->db, SQL(state_set_shipped));
 	if (DB_VALUE(store->db, SQL(destinations_count)) > MAX_DESTINATIONS)
 		db_fail(store->db, error_new(ERROR_FULL, "history is already shipped to %d places", MAX_DESTINATIONS));
 	return store_end(store);

@@ -59,8 +59,7 @@ static int64_t read_open_bucket(struct store *store, int64_t series, int64_t tim
 	DB_ROWS(row, store->db, SQL(bucket_find_open), DB_INT(series, series), DB_INT(time, time));
 	if (!db_next(store->db, row))
 		return 0;
-	if (!tally_add_text(tally, db_text(row, 1)))
-		db_fail(store->db, error_new(ERROR_INVALID, "%s: a bucket is damaged", db_path(store->db)));
+	store_read_tally(store, db_text(row, 1), tally);
 	return sqlite3_column_int64(row, 0);
 }
 
@@ -164,12 +163,10 @@ static void write_names(struct store *store)
 	/* A better name can bring inlined functions, so days that still have addresses are summarized anew. */
 	DB_ROWS(row, store->db, SQL(days_with_addresses));
 	while (db_next(store->db, row)) {
-		const struct db_param *day = DB_PARAMS(DB_INT(since, sqlite3_column_int64(row, 0)),
-						       DB_INT(until, sqlite3_column_int64(row, 0) + DAY));
-		db_run(store->db, SQL(summary_functions_delete), day);
-		db_run(store->db, SQL(summaries_delete), day);
-		db_run(store->db, SQL(periods_delete), day);
-		db_run(store->db, SQL(buckets_unsummarize), day);
+		int64_t day = sqlite3_column_int64(row, 0);
+		store_drop_summaries(store, HOUR, day, day + DAY);
+		store_drop_summaries(store, DAY, day, day + DAY);
+		DB_RUN(store->db, SQL(buckets_unsummarize), DB_INT(since, day), DB_INT(until, day + DAY));
 	}
 	DB_RUN(store->db, SQL(state_set_summarized), DB_INT(frame, 0));
 }
@@ -236,6 +233,7 @@ struct error *store_write(struct store *store, const struct batch *batch, struct
 
 struct error *store_write_bulk(struct store *store, const struct batch *batch, struct store_receipt *receipt)
 {
+	store->unsettled = true;
 	quota_lend(store->quota);
 	return store_write(store, batch, receipt);
 }

@@ -3,20 +3,22 @@
 
 #include "common/clock.h"
 #include "db/catalog.h"
-#include "db/id_map.h"
 #include "db/query.h"
 #include "db/quota.h"
 #include "db/store.h"
+#include "db/tally.h"
 
 #define MINUTE 60
 #define HOUR 3600
 #define DAY 86400
+#define WEEK (7 * DAY)
 
 struct store {
 	struct db *db;
 	struct catalog *catalog;
 	struct quota *quota;
 	struct store_limits limits;
+	bool unsettled; /* The limits have changed, or old history may have come: upkeep should not wait. */
 	int lock_fd;
 	int64_t writer;
 	struct id_map recordings, series; /* Ids by key, and by hash. */
@@ -29,6 +31,11 @@ void store_begin(struct store *store);
 MUST_USE struct error *store_end(struct store *store);
 /* Call in a transaction that deletes what a writer may remember the id of. */
 void store_new_epoch(struct store *store);
+
+/* Adds a value of the column tally.stacks to tally. */
+void store_read_tally(struct store *store, const char *text, struct tally *tally);
+/* Drops the summaries of the periods that start in that range. */
+void store_drop_summaries(struct store *store, int64_t seconds, int64_t since, int64_t until);
 
 /* Ends the recordings of writers that have died, in a transaction of its own if there are any. */
 MUST_USE struct error *store_end_orphans(struct store *store);

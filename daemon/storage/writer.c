@@ -7,6 +7,10 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "db/upkeep.h"
+
+#define IDLE_NS (5 * NS_PER_S)
+#define CATCH_UP_NS (20 * NS_PER_MS)
 
 struct writer {
 	struct store *store;
@@ -18,16 +22,37 @@ struct writer {
 	struct writer_job stop; /* Only its address matters. */
 };
 
+/*
+ * Returns when to come back. With more to do it rests for a third of the time, which also lets other writers in.
+ * After a job it catches up for a while, or steady writing could outrun the deletions that the cap needs.
+ */
+static int64_t keep_up(struct upkeep *upkeep, bool after_job)
+{
+	int64_t began_ns = clock_monotonic_ns(), now_ns;
+	bool more;
+	do {
+		struct error *err = upkeep_step(upkeep, clock_unix_ns(), clock_read_ns(CLOCK_BOOTTIME), &more);
+		log_error(LOG_WARNING, error_wrap(err, "tidy the history"));
+		now_ns = clock_monotonic_ns();
+	} while (more && after_job && now_ns - began_ns < CATCH_UP_NS);
+	return now_ns + (more ? (now_ns - began_ns) / 2 : IDLE_NS);
+}
+
 static void *writer_main(void *context)
 {
 	struct writer *writer = context;
-	for (;;) {
-		struct writer_job *job = g_async_queue_pop(writer->jobs);
+	CLEANUP(upkeep_free) struct upkeep *upkeep = upkeep_new(writer->store);
+	for (int64_t due_ns = 0;;) {
+		int64_t wait_ns = MAX(due_ns - clock_monotonic_ns(), 0);
+		struct writer_job *job = g_async_queue_timeout_pop(writer->jobs, wait_ns / NS_PER_US);
 		if (job == &writer->stop)
 			return NULL;
-		job->err = job->run(job, writer->store);
-		g_async_queue_push(writer->finished, job);
-		eventfd_write(writer->wake_fd, 1);
+		if (job) {
+			job->err = job->run(job, writer->store);
+			g_async_queue_push(writer->finished, job);
+			eventfd_write(writer->wake_fd, 1);
+		}
+		due_ns = keep_up(upkeep, job);
 	}
 }
 

@@ -6,9 +6,10 @@ CREATE TABLE state (
 	serial INTEGER NOT NULL, -- The last commit number given out; every change to a shipped row takes the next.
 	epoch INTEGER NOT NULL, -- Grows whenever ids that a writer may have cached were deleted.
 	summarized_frame INTEGER NOT NULL, -- Summaries know nothing of frames above this id.
+	shipped INTEGER NOT NULL, -- The highest serial that any destination ever acknowledged.
 	allocators TEXT NOT NULL -- The user's patterns for allocator wrappers, one a line.
 );
-INSERT INTO state VALUES (0, 0, 0, '');
+INSERT INTO state VALUES (0, 0, 0, 0, '');
 
 CREATE TABLE module (
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -138,7 +139,7 @@ CREATE TABLE bucket (
 	seconds INTEGER NOT NULL, -- 10, 60 or 3600; or 0 for a sample that kept its own time.
 	count INTEGER NOT NULL, -- The totals of its samples.
 	weight INTEGER NOT NULL,
-	serial INTEGER NOT NULL, -- A merged bucket takes the highest of its parts.
+	serial INTEGER NOT NULL, -- A merged bucket takes the highest of its parts, or 0 if one was shipped.
 	summarized INTEGER NOT NULL
 );
 CREATE INDEX bucket_by_series ON bucket (series, time);
@@ -171,8 +172,10 @@ CREATE TABLE summary (
 	kind INTEGER NOT NULL,
 	count INTEGER NOT NULL,
 	weight INTEGER NOT NULL,
-	incomplete INTEGER NOT NULL -- The count in stacks that are not complete.
+	incomplete INTEGER NOT NULL, -- The count in stacks that are not complete.
+	serial INTEGER NOT NULL
 );
+CREATE INDEX summary_by_serial ON summary (serial);
 CREATE INDEX summary_by_period ON summary (seconds, time, service);
 
 CREATE TABLE summary_function (
@@ -193,6 +196,7 @@ CREATE TABLE snapshot (
 	tier INTEGER NOT NULL DEFAULT 0 -- The seconds of the last thinning that it survived.
 );
 CREATE INDEX snapshot_by_recording ON snapshot (recording, time);
+CREATE INDEX snapshot_by_time ON snapshot (time);
 CREATE INDEX snapshot_by_tier ON snapshot (tier, time);
 
 CREATE TABLE snapshot_stack (
@@ -250,6 +254,9 @@ CREATE TABLE destination (
 	acknowledged INTEGER NOT NULL, -- It has all rows up to this serial.
 	lost INTEGER NOT NULL DEFAULT 0 -- Samples that were deleted before it had them.
 ) WITHOUT ROWID;
+
+-- The highest serial of a row that may merge.
+CREATE VIEW mergeable (serial) AS SELECT coalesce(min(acknowledged), 1 << 62) FROM destination;
 
 CREATE VIEW sample (bucket, stack, count, weight) AS
 SELECT t.bucket, s.atom, CAST(g.key AS INTEGER), CAST(substr(g.key, instr(g.key, ' ')) AS INTEGER)

@@ -1,1 +1,1 @@
-DELETE FROM period WHERE seconds IN (3600, 86400) AND time >= :since AND time < :until;
+DELETE FROM period WHERE seconds = :seconds AND time >= :since AND time < :until;

@@ -1,0 +1,1 @@
+DELETE FROM bucket WHERE id = :id;

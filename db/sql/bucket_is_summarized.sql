@@ -1,0 +1,1 @@
+SELECT summarized FROM bucket WHERE id = :id;

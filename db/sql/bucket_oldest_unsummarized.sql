@@ -1,0 +1,1 @@
+SELECT time FROM bucket INDEXED BY bucket_unsummarized WHERE NOT summarized AND time < :until ORDER BY time LIMIT 1;

@@ -1,0 +1,1 @@
+UPDATE bucket SET summarized = 1 WHERE id = :id;

@@ -1,0 +1,2 @@
+DELETE FROM file
+WHERE id IN (SELECT id FROM file WHERE id NOT IN (SELECT file FROM place WHERE file IS NOT NULL) LIMIT :limit);

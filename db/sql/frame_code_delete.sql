@@ -1,0 +1,1 @@
+DELETE FROM frame_code WHERE frame = :frame;

@@ -1,0 +1,1 @@
+SELECT id FROM frame WHERE id <= :from ORDER BY id DESC;

@@ -1,0 +1,1 @@
+DELETE FROM marker WHERE id = :id;

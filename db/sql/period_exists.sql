@@ -1,0 +1,1 @@
+SELECT 1 FROM period WHERE seconds = :seconds AND time = :time;

@@ -1,0 +1,2 @@
+-- Its end.
+SELECT time + 3600 FROM period WHERE seconds = 3600 AND time < :until ORDER BY time LIMIT 1;

@@ -1,0 +1,1 @@
+SELECT id, stack FROM marker WHERE id > :after ORDER BY id;

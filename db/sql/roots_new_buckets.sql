@@ -1,0 +1,1 @@
+SELECT bucket, stacks FROM tally WHERE bucket > :after ORDER BY bucket;

@@ -1,0 +1,1 @@
+SELECT id, frames, base FROM stack WHERE id > :after ORDER BY id;

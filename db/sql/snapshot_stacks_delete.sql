@@ -1,0 +1,1 @@
+DELETE FROM snapshot_stack WHERE snapshot = :id;

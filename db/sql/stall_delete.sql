@@ -1,0 +1,1 @@
+DELETE FROM stall WHERE id = :id;

@@ -1,0 +1,1 @@
+DELETE FROM stall_sample WHERE stall = :id;

@@ -1,0 +1,1 @@
+SELECT shipped FROM state;

@@ -1,0 +1,1 @@
+SELECT stacks FROM tally WHERE bucket = :bucket;
