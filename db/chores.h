@@ -25,3 +25,5 @@ struct collector;
 struct collector *collector_new(void);
 void collector_free(struct collector *collector); /* Accepts NULL. */
 bool collect_slice(struct collector *collector, struct store *store, int effort);
+/* How many references to stacks it has met. */
+int64_t collector_references(const struct collector *collector);

@@ -31,6 +31,7 @@ struct collector {
 	int64_t cursors[ROOT_COUNT];
 	int64_t next_stack, next_frame; /* Sweeps go downwards, so a stack is met before its base. */
 	size_t next_table;
+	int64_t references;
 };
 
 struct collector *collector_new(void)
@@ -45,6 +46,11 @@ void collector_free(struct collector *collector)
 	g_free(collector->stacks.bits);
 	g_free(collector->frames.bits);
 	g_free(collector);
+}
+
+int64_t collector_references(const struct collector *collector)
+{
+	return collector->references;
 }
 
 static struct marks marks_up_to(int64_t highest)
@@ -98,14 +104,17 @@ static bool mark_from(struct collector *collector, struct db *db, enum root root
 		if (*budget < 0 && sqlite3_column_int64(row, 0) != *cursor)
 			return false;
 		*cursor = sqlite3_column_int64(row, 0);
-		*budget -= 10;
+		int64_t count = 1;
 		if (root == ROOT_NEW_BUCKETS || root == ROOT_CHANGED_BUCKETS)
-			*budget -= mark_arrays(&collector->stacks, db_text(row, 1));
+			count = mark_arrays(&collector->stacks, db_text(row, 1));
 		else if (root == ROOT_NEW_STACKS)
 			mark_parts_of_stack(collector, row);
 		else
 			mark(root == ROOT_SUMMARIES ? &collector->frames : &collector->stacks,
 			     sqlite3_column_int64(row, 1));
+		*budget -= 10 + count;
+		if (root != ROOT_SUMMARIES && root != ROOT_CHANGED_BUCKETS)
+			collector->references += count;
 	}
 	return true;
 }

@@ -44,6 +44,7 @@ struct upkeep {
 	bool over_cap;
 	int64_t pages_to_free, used_before, references; /* Of the present bout of deleting for the cap. */
 	double pages_per_reference;
+	int64_t all_references; /* As the last collection found. */
 };
 
 struct upkeep *upkeep_new(struct store *store)
@@ -86,6 +87,7 @@ static bool collect(struct upkeep *upkeep, int effort)
 		upkeep->collector = collector_new();
 	if (collect_slice(upkeep->collector, upkeep->store, effort))
 		return true;
+	upkeep->all_references = collector_references(upkeep->collector);
 	collector_free(TAKE(upkeep->collector));
 	upkeep->deletions_collected = upkeep->deletions;
 	return false;
@@ -106,6 +108,9 @@ static bool make_room(struct upkeep *upkeep, const struct quota_usage *usage, in
 			double seen = (double)(upkeep->used_before - usage->used) / (double)upkeep->references;
 			upkeep->pages_per_reference = CLAMP(seen, upkeep->pages_per_reference / 4, PAGES_PER_REFERENCE);
 		}
+		/* Pages of an index come free late, so a poor yield is no reason to go past the excess's share. */
+		double average = (double)usage->used / (double)MAX(upkeep->all_references, usage->used);
+		upkeep->pages_per_reference = MAX(upkeep->pages_per_reference, average);
 		upkeep->pages_to_free = usage->used - usage->limit * (LOW_PERCENT - 1) / 100;
 		upkeep->used_before = usage->used;
 		upkeep->references = 0;
