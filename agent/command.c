@@ -4,6 +4,7 @@
 #include "agent/setup.h"
 #include "agent/signal/disposition.h"
 #include "agent/signal/gate.h"
+#include "agent/signal/socket.h"
 #include "agent/signal/timers.h"
 
 bool command_check(struct agent_command *command, const char *call, long result)
@@ -66,6 +67,8 @@ static void run_inside_gate(struct agent_command *command)
 
 static void stop(struct agent_command *command)
 {
+	if (!command->use_socket)
+		socket_abandon();
 	if (gate_enter()) {
 		gate_close();
 		gate_leave();

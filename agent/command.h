@@ -33,7 +33,7 @@ struct agent_command {
 	uint32_t discard_tick; /* The thread is in a system call that a pending tick would end with EINTR. */
 	/* OPEN */
 	int32_t image_fd; /* To close, or -1. */
-	uint32_t use_socket;
+	uint32_t use_socket; /* Also STOP: without it, a socket is left open, as it cannot be told from the program's. */
 	/* START, SET_SIGNAL */
 	int32_t signal;
 	int32_t clock; /* Which of a thread's CPU clocks: 2 for all its time, 1 for user time. */

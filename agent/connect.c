@@ -64,6 +64,8 @@ bool connect_open(struct agent_command *command)
 static bool receive_files(struct agent_command *command)
 {
 	socket_close(&agent_kept.peer);
+	if (!command_check(command, "recvmsg", socket_is_ours(&agent_kept.socket) ? 0 : -EBADF))
+		return false;
 	struct {
 		struct cmsghdr header;
 		int fds[2];

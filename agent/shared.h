@@ -28,6 +28,7 @@ enum shared_allow {
 	ALLOW_SEND = 1 << 1,
 	ALLOW_PROBE = 1 << 2,
 	ALLOW_FINE_CLOCK = 1 << 3,
+	ALLOW_CLOSE_SOCKET = 1 << 4,
 };
 
 /* What the daemon wants done for a thread, by whichever thread is next in the agent. The agent sets it back to none. */

@@ -24,3 +24,11 @@ static inline int64_t clock_unix_ns(void)
 {
 	return clock_read_ns(CLOCK_REALTIME);
 }
+
+/* The rate of the kernel's tick, on which CPU-time timers fire. */
+static inline uint32_t clock_kernel_hz(void)
+{
+	struct timespec tick;
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return (NS_PER_S + tick.tv_nsec / 2) / tick.tv_nsec;
+}

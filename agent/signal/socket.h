@@ -19,6 +19,11 @@ static inline SIGNAL_SAFE bool socket_is_ours(const struct own_socket *socket)
 	return socket->cookie && socket_cookie(socket->fd) == socket->cookie;
 }
 
+static inline SIGNAL_SAFE void socket_abandon(void)
+{
+	agent_kept.socket.cookie = agent_kept.peer.cookie = 0;
+}
+
 static inline SIGNAL_SAFE void socket_close(struct own_socket *socket)
 {
 	if (socket_is_ours(socket))

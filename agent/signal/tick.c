@@ -3,6 +3,7 @@
 
 #include "agent/signal/gate.h"
 #include "agent/signal/sample.h"
+#include "agent/signal/socket.h"
 #include "agent/signal/timers.h"
 
 /* SHARED_MAX_THREADS if the signal is not a tick of ours. */
@@ -93,6 +94,8 @@ static void handle_inside_gate(const siginfo_t *info, ucontext_t *context)
 	bool fine = state_allows(ALLOW_FINE_CLOCK);
 	int64_t now_ns = state_now_ns(fine);
 	if (shared->stop || now_ns > shared->lease.agent_until_ns) {
+		if (!state_allows(ALLOW_CLOSE_SOCKET))
+			socket_abandon();
 		if (state_allows(ALLOW_CHORES))
 			gate_close();
 		return;

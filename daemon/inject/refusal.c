@@ -45,7 +45,7 @@ static struct error *check_executable(int proc_fd)
 	return NULL;
 }
 
-struct error *refusal_check(pid_t pid, int proc_fd)
+struct error *refusal_check_kind(pid_t pid, int proc_fd)
 {
 	struct proc_stat stat;
 	struct proc_status status;
@@ -57,7 +57,15 @@ struct error *refusal_check(pid_t pid, int proc_fd)
 		return error_new(ERROR_INVALID, "it is a thread; attach to its process, %d", status.pid);
 	if (status.state == 'Z' && status.threads <= 1)
 		return error_new(ERROR_GONE, "it is a zombie: it has exited, and its parent has not waited for it");
+	return NULL;
+}
+
+struct error *refusal_check(pid_t pid, int proc_fd)
+{
+	TRY(refusal_check_kind(pid, proc_fd));
 	TRY(check_executable(proc_fd));
+	struct proc_status status;
+	TRY(proc_status(proc_fd, 0, &status));
 	TRY(refusal_if_traced(&status));
 	if (status.has_shadow_stack)
 		return error_new(ERROR_UNSUPPORTED, "it runs with a shadow stack, under which profd's agent is untested; "

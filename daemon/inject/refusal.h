@@ -3,6 +3,8 @@
 
 #include "daemon/proc/proc.h"
 
+/* Whether it is a living user process at all. This never waits. */
+MUST_USE struct error *refusal_check_kind(pid_t pid, int proc_fd);
 /* Everything that can be known without stopping a thread, except its signals and another daemon's lease. */
 MUST_USE struct error *refusal_check(pid_t pid, int proc_fd);
 /* ERROR_BUSY if the tracer is a thread of ours, which is about to end. */

@@ -145,15 +145,21 @@ static struct error *defer_signal(struct tracee *tracee, struct stop *stop)
 	return set_mask(tracee, tracee->mask_now | SIGNAL_BIT(stop->signal)) ? NULL : gone();
 }
 
-/* Runs from regs until just after the stub's first system call, and leaves the registers there in regs. */
-static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
+struct error *tracee_prepare(struct tracee *tracee)
 {
 	if (tracee->astray)
 		return gone();
 	if (!tracee->diverted)
 		TRY(stub_occupy(tracee));
 	tracee->diverted = true;
-	uint64_t open = (FAULT_SIGNALS | (doorbell ? SIGNAL_BIT(doorbell) : 0));
+	return NULL;
+}
+
+/* Runs from regs until just after the stub's first system call, and leaves the registers there in regs. */
+static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
+{
+	TRY(tracee_prepare(tracee));
+	uint64_t open = FAULT_SIGNALS | (doorbell ? SIGNAL_BIT(doorbell) : 0);
 	if (!regs_set(tracee->tid, regs) || !set_mask(tracee, ~open))
 		return gone();
 

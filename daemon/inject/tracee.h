@@ -10,7 +10,7 @@ struct tracee {
 	int mem_fd;
 	struct proc_status status; /* Read at the stop. */
 	cpu_regs home; /* Where it goes on. */
-	uint64_t home_mask; /* Its signal mask when it goes on; change it before the first call. */
+	uint64_t home_mask; /* Its signal mask when it goes on. If we die first, it gets the one it had. */
 	uint64_t stub_addr; /* Set this before the first call. */
 	int doorbell; /* A signal that it ignores, with which the agent may end a command; or 0 to step through it. */
 	uint64_t mask_now;
@@ -28,6 +28,8 @@ MUST_USE struct error *tracee_finish(struct tracee *tracee, struct error *err);
 MUST_USE struct error *tracee_read(const struct tracee *tracee, uint64_t remote_addr, void *to, size_t size);
 MUST_USE struct error *tracee_write(const struct tracee *tracee, uint64_t remote_addr, const void *from, size_t size);
 
+/* Sets up its way home. The calls below do so themselves. */
+MUST_USE struct error *tracee_prepare(struct tracee *tracee);
 /* Fails with the call's errno, if it gives one. result may be NULL. */
 MUST_USE struct error *tracee_call(struct tracee *tracee, const char *name, long number, const uint64_t args[6],
                                    uint64_t *result);

@@ -130,7 +130,9 @@ struct error *proc_status(int dir_fd, pid_t tid, struct proc_status *ret)
 	g_autofree char *text = NULL;
 	TRY(proc_read(dir_fd, tid, "status", &text, NULL));
 	const char *features = field(text, "\nx86_Thread_features:");
+	const char *ns_pids = field(text, "\nNSpid:\t");
 	*ret = (struct proc_status){
+		.in_pid_namespace = ns_pids[strcspn(ns_pids, "\t\n")] == '\t',
 		.state = field(text, "\nState:\t")[0],
 		.pid = (pid_t)number_field(text, "\nTgid:", 10),
 		.parent = (pid_t)number_field(text, "\nPPid:", 10),

@@ -33,6 +33,7 @@ struct proc_status {
 	uint64_t blocked, ignored, caught, pending; /* By SIGNAL_BIT. */
 	uint64_t queued_signals, queued_signal_limit; /* Of its user. */
 	uint64_t size_bytes, locked_bytes; /* size_bytes is 0 if it has no memory. */
+	bool in_pid_namespace; /* One below ours. */
 	bool has_shadow_stack;
 };
 MUST_USE struct error *proc_status(int dir_fd, pid_t tid, struct proc_status *ret);

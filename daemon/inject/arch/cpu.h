@@ -53,11 +53,12 @@ enum stop_risk cpu_stop_risk(const struct proc_call *call);
 
 /* What a system call of the injector or the agent is needed for. */
 enum call_group {
-	CALLS_CORE = 1 << 0,
+	CALLS_CORE = 1 << 0, /* Running any command, and tearing down. */
 	CALLS_SOCKET = 1 << 1,
 	CALLS_PROBE = 1 << 2,
 	CALLS_FINE_CLOCK = 1 << 3,
 	CALLS_DOORBELL = 1 << 4,
+	CALLS_SETUP = 1 << 5,
 };
 /* Every call that the injector or the agent can make in a target. */
 extern const struct seccomp_call cpu_calls[];

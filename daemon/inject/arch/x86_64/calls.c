@@ -73,7 +73,7 @@ enum stop_risk cpu_stop_risk(const struct proc_call *call)
 
 #define ARG(index) (1 << (index))
 #define CALL(group, name, known, ...) {#name, SYS_##name, {__VA_ARGS__}, known, group}
-#define MMAP(protection, flags) CALL(CALLS_CORE, mmap, ARG(2) | ARG(3), 0, 0, protection, flags)
+#define MMAP(protection, flags) CALL(CALLS_SETUP, mmap, ARG(2) | ARG(3), 0, 0, protection, flags)
 
 const struct seccomp_call cpu_calls[] = {
 	MMAP(PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE),
@@ -81,19 +81,19 @@ const struct seccomp_call cpu_calls[] = {
 	MMAP(PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE),
 	MMAP(PROT_READ, MAP_SHARED | MAP_NORESERVE),
 	MMAP(PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK),
-	CALL(CALLS_CORE, mprotect, ARG(2), 0, 0, PROT_READ | PROT_WRITE),
+	CALL(CALLS_SETUP, mprotect, ARG(2), 0, 0, PROT_READ | PROT_WRITE),
 	CALL(CALLS_CORE, munmap, 0, 0),
-	CALL(CALLS_CORE, madvise, ARG(2), 0, 0, MADV_WIPEONFORK),
-	CALL(CALLS_CORE, madvise, ARG(2), 0, 0, MADV_DONTFORK),
-	CALL(CALLS_CORE, madvise, ARG(2), 0, 0, MADV_DONTDUMP),
-	CALL(CALLS_CORE, memfd_create, ARG(1), 0, MFD_CLOEXEC | MFD_ALLOW_SEALING),
+	CALL(CALLS_SETUP, madvise, ARG(2), 0, 0, MADV_WIPEONFORK),
+	CALL(CALLS_SETUP, madvise, ARG(2), 0, 0, MADV_DONTFORK),
+	CALL(CALLS_SETUP, madvise, ARG(2), 0, 0, MADV_DONTDUMP),
+	CALL(CALLS_SETUP, memfd_create, ARG(1), 0, MFD_CLOEXEC | MFD_ALLOW_SEALING),
 	CALL(CALLS_CORE, close, 0, 0),
 	CALL(CALLS_CORE, rt_sigaction, ARG(3), 0, 0, 0, 8),
 	CALL(CALLS_CORE, rt_sigprocmask, ARG(0) | ARG(3), SIG_BLOCK, 0, 0, 8),
 	CALL(CALLS_CORE, rt_sigprocmask, ARG(0) | ARG(3), SIG_SETMASK, 0, 0, 8),
 	CALL(CALLS_CORE, rt_sigtimedwait, ARG(3), 0, 0, 0, 8),
 	CALL(CALLS_CORE, rt_sigreturn, 0, 0),
-	CALL(CALLS_CORE, sigaltstack, 0, 0),
+	CALL(CALLS_SETUP, sigaltstack, 0, 0),
 	CALL(CALLS_CORE, timer_create, 0, 0),
 	CALL(CALLS_CORE, timer_settime, ARG(1), 0, 0),
 	CALL(CALLS_CORE, timer_delete, 0, 0),

@@ -1,0 +1,25 @@
+/* Receives one agent's records exactly once each: in batches over its socket, and from its rings what is not yet sent. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "agent/shared.h"
+#include "common/error.h"
+
+/* Past this, the rest waits; the agent drops and counts what it then has no room for. */
+#define CHANNEL_MAX_BYTES_PER_S (32UL << 20)
+
+/* Gets whole records in aligned memory of the daemon's own, only lent. An error breaks the channel. */
+typedef struct error *channel_records(void *context, const void *bytes, size_t size);
+
+struct channel;
+/* shared and socket_fd, which may be -1, must outlast it. */
+struct channel *channel_new(sd_event *event, struct shared *shared, int socket_fd, channel_records *records, void *context);
+void channel_free(struct channel *channel); /* Accepts NULL. */
+
+/* Takes everything that the agent has written so far. */
+void channel_collect(struct channel *channel);
+/* Whether a ring is filling, or holds something that should not wait. */
+bool channel_needs_collecting(const struct channel *channel);
+/* Why it has stopped reading, or NULL. */
+const struct error *channel_broken(const struct channel *channel);

@@ -1,0 +1,236 @@
+/* Turns one agent's samples into stacks in the current batch. */
+#include "daemon/ingest/ingest.h"
+
+#include "common/clock.h"
+
+/* Past this, a sample keeps only the frames that its agent found. */
+#define MAX_WAITING_BYTES (16UL << 20)
+/* A sample's time can be this much before the true one. */
+#define COARSE_CLOCK_NS (10 * NS_PER_MS)
+
+/* A sample that waits for a reading of the maps, and then for the unwinder. */
+struct unfinished {
+	struct ingest *ingest; /* NULL once that has been freed. */
+	GList link;
+	struct record record; /* Points into bytes. */
+	void *bytes;
+	int64_t time_ns, arrived_ns, read_after_ns;
+	struct layout *walked; /* What the agent's frames are in; may be NULL. */
+	struct layout *trusted; /* What the rest are in; set when it goes to the unwinder. */
+};
+
+struct ingest {
+	struct ingest_setup setup;
+	GQueue unfinished; /* In order of arrival. */
+	size_t waiting_bytes;
+};
+
+static uint32_t unknown_frame(struct batch *batch)
+{
+	static const struct source_place place = {.function = FUNCTION_UNKNOWN};
+	return batch_named_frame(batch, &(struct batch_named_frame){.places = &place, .place_count = 1});
+}
+
+void ingest_frames(struct ingest *ingest, const struct layout *layout, const uint64_t *addrs, size_t count,
+                   int64_t time_ns, bool starts_at_leaf, uint32_t *frames)
+{
+	struct batch *batch = storage_batch(ingest->setup.storage);
+	uint64_t batch_number = storage_batch_number(ingest->setup.storage);
+	struct layout_range *range = NULL;
+	for (size_t i = 0; i < count; i++) {
+		if (layout && (!range || addrs[i] < range->start || addrs[i] >= range->end))
+			range = layout_find(layout, addrs[i]);
+		if (range && range->module) {
+			if (!range->batch_module || range->batch_number != batch_number) {
+				range->batch_module = batch_module(batch, &module_info(range->module)->stored);
+				range->batch_number = batch_number;
+			}
+			frames[i] = batch_code_frame(batch, range->batch_module, addrs[i] - range->bias, range->origin);
+		} else if (range && range->origin == ORIGIN_JIT) {
+			frames[i] = jit_frame(ingest->setup.jit, batch, addrs[i], time_ns, starts_at_leaf && !i);
+		} else {
+			frames[i] = unknown_frame(batch);
+		}
+	}
+}
+
+/* The frames that the daemon found, after the agent's. */
+struct continuation {
+	const struct layout *layout;
+	const uint64_t *addrs;
+	size_t count;
+	bool complete;
+};
+
+static void pass_on(struct ingest *ingest, const struct record *record, int64_t time_ns, const struct layout *walked,
+                    const struct continuation *rest)
+{
+	uint32_t frames[WIRE_MAX_FRAMES];
+	size_t walked_count = record->sample->frame_count, rest_count = MIN(rest->count, WIRE_MAX_FRAMES - walked_count);
+	ingest_frames(ingest, walked, record->frames, walked_count, time_ns, true, frames);
+	ingest_frames(ingest, rest->layout, rest->addrs, rest_count, time_ns, !walked_count, frames + walked_count);
+	struct ingested sample = {
+		.record = record,
+		.time_ns = time_ns,
+		.frames = frames,
+		.frame_count = walked_count + rest_count,
+		.complete = rest->complete && rest_count == rest->count && (walked || !walked_count),
+	};
+	if (!sample.frame_count) {
+		frames[sample.frame_count++] = unknown_frame(storage_batch(ingest->setup.storage));
+		sample.complete = false;
+	}
+	ingest->setup.sample(ingest->setup.context, &sample);
+}
+
+static void unfinished_free(struct unfinished *sample)
+{
+	if (sample->ingest) {
+		g_queue_unlink(&sample->ingest->unfinished, &sample->link);
+		sample->ingest->waiting_bytes -= sample->record.header->size;
+	}
+	layout_unref(sample->walked);
+	layout_unref(sample->trusted);
+	g_free(sample->bytes);
+	g_free(sample);
+}
+
+static void on_finished(void *context, const uint64_t *frames, UNUSED const uint64_t *sps, size_t count, bool complete)
+{
+	struct unfinished *sample = context;
+	if (sample->ingest)
+		pass_on(sample->ingest, &sample->record, sample->time_ns, sample->walked,
+		        &(struct continuation){sample->trusted, frames, count, complete});
+	unfinished_free(sample);
+}
+
+static uint64_t slice_pc(const struct wire_slice *slice)
+{
+	return slice->regs.value[ARCH_REG_PC] - !slice->pc_is_exact;
+}
+
+/* A library can have come and gone before any reading saw it, with another in its place now. */
+static bool is_the_code_sampled(const struct layout_range *range, const struct wire_slice *slice)
+{
+	if (!range->can_unload || !slice->has_code_word || range->is_remapped)
+		return true;
+	uint64_t word, offset = (slice_pc(slice) & ~UINT64_C(7)) - range->file.start + range->file.file_offset;
+	return pread(module_fd(range->module), &word, sizeof(word), (off_t)offset) == sizeof(word) && word == slice->code_word;
+}
+
+static void send_to_unwinder(struct unfinished *sample)
+{
+	const struct ingest_setup *setup = &sample->ingest->setup;
+	const struct wire_slice *slice = (const struct wire_slice *)sample->record.parts[WIRE_PART_SLICE];
+	sample->trusted = saved_maps_around(setup->saved_maps, sample->read_after_ns);
+	uint64_t pc = slice_pc(slice);
+	const struct layout_range *range = layout_find(sample->trusted, pc);
+	if (!range || !is_the_code_sampled(range, slice)) {
+		g_clear_pointer(&sample->trusted, layout_unref);
+		on_finished(sample, &pc, NULL, 1, false);
+		return;
+	}
+	g_autoptr(GArray) ranges = layout_unwind_ranges(sample->trusted);
+	struct unwind_request request = {
+		.ranges = (const struct unwind_range *)ranges->data,
+		.range_count = ranges->len,
+		.regs = slice->regs,
+		.pc_is_exact = slice->pc_is_exact,
+		.stack_addr = slice->stack_addr,
+		.stack = slice + 1,
+		.stack_size = slice->header.size - sizeof(*slice),
+		.max_frames = MAX(WIRE_MAX_FRAMES - sample->record.sample->frame_count, 1),
+	};
+	unwinder_finish_stack(setup->unwinder, &request, on_finished, sample);
+}
+
+void ingest_resume(struct ingest *ingest)
+{
+	jit_refresh(ingest->setup.jit);
+	for (GList *link = ingest->unfinished.head, *next; link; link = next) {
+		next = link->next;
+		struct unfinished *sample = link->data;
+		if (!sample->trusted && saved_maps_has_read(ingest->setup.saved_maps, sample->read_after_ns))
+			send_to_unwinder(sample);
+	}
+}
+
+static void keep_unfinished(struct ingest *ingest, const struct record *record, int64_t time_ns, struct layout *walked,
+                            int64_t now_ns)
+{
+	struct unfinished *sample = g_new(struct unfinished, 1);
+	*sample = (struct unfinished){
+		.ingest = ingest,
+		.link.data = sample,
+		.bytes = g_memdup2(record->header, record->header->size),
+		.time_ns = time_ns,
+		.arrived_ns = now_ns,
+		.read_after_ns = MIN(time_ns + COARSE_CLOCK_NS, now_ns),
+		.walked = walked ? layout_ref(walked) : NULL,
+	};
+	struct reader reader = reader_over(sample->bytes, record->header->size);
+	error_free(record_decode(&reader, &sample->record));
+	g_queue_push_tail_link(&ingest->unfinished, &sample->link);
+	ingest->waiting_bytes += record->header->size;
+	if (saved_maps_has_read(ingest->setup.saved_maps, sample->read_after_ns))
+		send_to_unwinder(sample);
+	else
+		saved_maps_want(ingest->setup.saved_maps, sample->read_after_ns);
+}
+
+static void take_sample(struct ingest *ingest, const struct record *record, int64_t now_ns)
+{
+	/* The target sets the time, and must not be able to write into the past or the future. */
+	int64_t time_ns = MIN(record->sample->time_ns, INT64_MAX / 2) - ingest->setup.clock_offset_ns;
+	time_ns = CLAMP(time_ns, now_ns - 60 * NS_PER_S, now_ns);
+	struct layout *walked = saved_maps_published(ingest->setup.saved_maps, record->sample->generation);
+	const struct wire_slice *slice = (const struct wire_slice *)record->parts[WIRE_PART_SLICE];
+	if (!slice) {
+		pass_on(ingest, record, time_ns, walked, &(struct continuation){.complete = record->sample->end == WALK_ROOT});
+	} else if (ingest->waiting_bytes < MAX_WAITING_BYTES) {
+		keep_unfinished(ingest, record, time_ns, walked, now_ns);
+	} else {
+		uint64_t pc = slice_pc(slice);
+		const struct layout *layout = record->sample->end == WALK_NO_RULE ? walked : NULL;
+		pass_on(ingest, record, time_ns, walked, &(struct continuation){layout, &pc, 1, false});
+	}
+}
+
+struct error *ingest_records(void *context, const void *bytes, size_t size)
+{
+	struct ingest *ingest = context;
+	jit_refresh(ingest->setup.jit);
+	int64_t now_ns = clock_monotonic_ns();
+	for (struct reader reader = reader_over(bytes, size); reader.left;) {
+		struct record record;
+		TRY(record_decode(&reader, &record));
+		take_sample(ingest, &record, now_ns);
+	}
+	return NULL;
+}
+
+bool ingest_has_passed(const struct ingest *ingest, int64_t time_ns)
+{
+	const GList *oldest = ingest->unfinished.head;
+	return !oldest || ((const struct unfinished *)oldest->data)->arrived_ns > time_ns;
+}
+
+struct ingest *ingest_new(const struct ingest_setup *setup)
+{
+	struct ingest *ingest = g_new0(struct ingest, 1);
+	ingest->setup = *setup;
+	return ingest;
+}
+
+void ingest_free(struct ingest *ingest)
+{
+	if (!ingest)
+		return;
+	for (GList *link; (link = g_queue_pop_head_link(&ingest->unfinished));) {
+		struct unfinished *sample = link->data;
+		sample->ingest = NULL;
+		if (!sample->trusted)
+			unfinished_free(sample);
+	}
+	g_free(ingest);
+}

@@ -1,0 +1,52 @@
+/* Checks and takes apart the records of an agent. */
+#include "daemon/ingest/record.h"
+
+/* A day of CPU time, or more bytes than any one allocation. */
+#define MAX_WEIGHT (UINT64_C(1) << 47)
+
+static const size_t part_sizes[WIRE_PART_TYPES] = {
+	[WIRE_PART_SLICE] = sizeof(struct wire_slice),
+};
+
+static struct error *malformed(const char *what)
+{
+	return error_new(ERROR_INVALID, "its agent sent a record with %s", what);
+}
+
+/* Steps over a header and what it covers. */
+static const struct wire_header *take_sized(struct reader *reader)
+{
+	struct reader ahead = *reader;
+	const struct wire_header *header = reader_take(&ahead, sizeof(*header));
+	if (!header || header->size < sizeof(*header) || header->size % 8)
+		return NULL;
+	return reader_take(reader, header->size);
+}
+
+static struct error *decode_sample(struct record *record)
+{
+	struct reader reader = reader_over(record->header, record->header->size);
+	const struct wire_sample *sample = reader_take(&reader, sizeof(*sample));
+	if (!sample || sample->frame_count > WIRE_MAX_FRAMES || sample->end > WALK_UNKNOWN_CODE ||
+	    sample->kind != WIRE_TICK || sample->weight > MAX_WEIGHT || sample->time_ns < 0)
+		return malformed("an impossible value");
+	record->sample = sample;
+	record->frames = reader_take(&reader, sample->frame_count * sizeof(uint64_t));
+	if (!record->frames)
+		return malformed("frames missing");
+	while (reader.left) {
+		const struct wire_header *part = take_sized(&reader);
+		if (!part || part->type >= WIRE_PART_TYPES || !part_sizes[part->type] || part->size < part_sizes[part->type])
+			return malformed("a malformed part");
+		record->parts[part->type] = part;
+	}
+	return NULL;
+}
+
+struct error *record_decode(struct reader *reader, struct record *ret)
+{
+	*ret = (struct record){.header = take_sized(reader)};
+	if (!ret->header)
+		return malformed("a wrong size");
+	return ret->header->type == WIRE_SAMPLE ? decode_sample(ret) : malformed("an unknown type");
+}

@@ -1,0 +1,110 @@
+/* Gives an agent its socket, its shared memory and its arena. */
+#include "daemon/inject/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+
+#include "daemon/inject/image.h"
+#include "daemon/inject/lease.h"
+#include "daemon/inject/session.h"
+
+#define SIZE_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
+
+static struct error *fix_size(int fd, uint64_t size)
+{
+	if (ftruncate(fd, (off_t)size) || fcntl(fd, F_ADD_SEALS, SIZE_SEALS))
+		return error_from_errno(errno, "size a memfd");
+	/* The target may hold the file too, and have shrunk it just before the seal. */
+	return lseek(fd, 0, SEEK_END) == (off_t)size ? NULL : error_new(ERROR_FAILED, "it resized a memfd of profd's");
+}
+
+struct error *files_new_memfd(const char *name, uint64_t size, int *ret)
+{
+	CLEANUP(fd_close) int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0)
+		return error_from_errno(errno, "create a memfd");
+	TRY(fix_size(fd, size));
+	*ret = TAKE_FD(fd);
+	return NULL;
+}
+
+static struct error *map_shared(struct link *link, int fd)
+{
+	struct shared *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (shared == MAP_FAILED)
+		return error_from_errno(errno, "map the shared memory");
+	lease_sign(&shared->lease, link->ns_pid);
+	shared->period_ns = link->period_ns;
+	shared->budget_ppm = link->budget_ppm;
+	shared->thread_count = 1;
+	shared->maps[0].generation = 1;
+	link->shared = shared;
+	return NULL;
+}
+
+/* -1 where pidfd_getfd is missing or filtered, as in many containers. */
+static int fetch_socket(const struct link *link, int remote_fd)
+{
+	CLEANUP(fd_close) int pidfd = pidfd_open(link->pid, 0);
+	CLEANUP(fd_close) int fd = pidfd < 0 ? -1 : pidfd_getfd(pidfd, remote_fd, 0);
+	int domain = 0, type = 0;
+	socklen_t size = sizeof(int);
+	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) || domain != AF_UNIX ||
+	    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) || type != SOCK_SEQPACKET)
+		return -1;
+	return TAKE_FD(fd);
+}
+
+static struct error *send_files(struct link *link)
+{
+	CLEANUP(fd_close) int shared_fd = -1;
+	TRY(files_new_memfd(SHARED_FILE_NAME, sizeof(struct shared), &shared_fd));
+	TRY(map_shared(link, shared_fd));
+	if (link->is_compact) {
+		link->arena_size = OWN_ARENA_BYTES;
+		TRY(files_new_memfd("profd-tables", link->arena_size, &link->own_arena_fd));
+	}
+	int fds[2] = {shared_fd, link->is_compact ? link->own_arena_fd : link->common_arena_fd};
+	char control[CMSG_SPACE(sizeof(fds))] __attribute__((aligned(8))) = {0};
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){"", 1}, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+	struct cmsghdr *header = (struct cmsghdr *)control;
+	*header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(fds)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+	memcpy(CMSG_DATA(header), fds, sizeof(fds));
+	if (sendmsg(link->socket_fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+		return error_from_errno(errno, "send the agent its memory");
+	return NULL;
+}
+
+/* With no socket to pass descriptors over, the agent makes the files and we reach them through /proc. */
+static struct error *adopt_files(struct link *link, struct tracee *tracee, const int remote_fds[2])
+{
+	CLEANUP(fd_close) int shared_fd = -1;
+	TRY(image_open_remote_memfd(tracee, remote_fds[0], &shared_fd));
+	TRY(fix_size(shared_fd, sizeof(struct shared)));
+	TRY(map_shared(link, shared_fd));
+	TRY(image_open_remote_memfd(tracee, remote_fds[1], &link->own_arena_fd));
+	if (link->is_compact)
+		link->arena_size = OWN_ARENA_BYTES;
+	return fix_size(link->own_arena_fd, link->arena_size);
+}
+
+struct error *files_connect(struct link *link, struct tracee *tracee, int image_fd)
+{
+	struct agent_command command = {.op = AGENT_OPEN, .image_fd = image_fd, .session = link->session};
+	if (!(link->denied & CALLS_SOCKET)) {
+		struct agent_command with_socket = command;
+		with_socket.use_socket = true;
+		CLEANUP(error_free) struct error *err = session_run(link, tracee, &with_socket);
+		if (err && !with_socket.error)
+			return TAKE(err);
+		link->socket_fd = err ? -1 : fetch_socket(link, with_socket.fds[0]);
+		if (link->socket_fd >= 0)
+			return send_files(link);
+		command.image_fd = -1;
+	}
+	TRY(session_run(link, tracee, &command));
+	return adopt_files(link, tracee, command.fds);
+}

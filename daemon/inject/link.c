@@ -1,0 +1,169 @@
+/* Keeps a started agent working, and stops it. */
+#include "daemon/inject/link.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+
+#include "common/clock.h"
+#include "daemon/inject/lease.h"
+#include "daemon/inject/pick.h"
+#include "daemon/inject/session.h"
+#include "daemon/inject/signals.h"
+
+#define STOP_PATIENCE_NS (2 * NS_PER_S)
+#define TICK_PATIENCE_NS (25 * NS_PER_MS)
+
+void link_clear(struct link *link)
+{
+	if (link->shared) {
+		/* An agent that could not be reached goes at its next tick, and leaves the process free for another daemon. */
+		link->shared->stop = true;
+		link->shared->lease.daemon_until_ns = 0;
+		munmap(link->shared, sizeof(*link->shared));
+	}
+	fd_close(link->socket_fd);
+	fd_close(link->own_arena_fd);
+	fd_close(link->mem_fd);
+	identity_clear(&link->identity);
+	*link = LINK_EMPTY;
+}
+
+void link_renew_lease(struct link *link)
+{
+	lease_renew(&link->shared->lease, link->clock_offset_ns);
+}
+
+bool link_will_probe(const struct link *link, bool settled)
+{
+	/* Go's stacks are all in its heap, and no filter that Go runs under can forbid the call that probes. */
+	return (settled || link->is_go) && !(link->denied & CALLS_PROBE);
+}
+
+void link_set_allowed(struct link *link, bool settled)
+{
+	uint32_t may = ~link->denied, allow = 0;
+	allow |= may & CALLS_CORE ? ALLOW_CHORES : 0;
+	allow |= may & CALLS_SOCKET ? ALLOW_CLOSE_SOCKET : 0;
+	allow |= link_will_probe(link, settled) ? ALLOW_PROBE : 0;
+	allow |= settled && may & CALLS_SOCKET && link->socket_fd >= 0 ? ALLOW_SEND : 0;
+	allow |= settled && may & CALLS_CORE && may & CALLS_FINE_CLOCK ? ALLOW_FINE_CLOCK : 0;
+	link->shared->allow = allow;
+}
+
+static struct error *hold_any(struct link *link, struct tracer *tracer, struct tracee *tracee, uint32_t *denied)
+{
+	TRY(pick_thread(tracer, &(struct pick){.is_go = link->is_go}, tracee));
+	return session_resume(link, tracee, CALLS_CORE, denied);
+}
+
+static int signal_after_check(struct link *link, struct signal_use *use, enum agent_disposition disposition)
+{
+	bool singled_out = use->singled_out & SIGNAL_BIT(link->signal);
+	if (link->is_go && link->signal != SIGURG && !singled_out)
+		return link->signal;
+	/* A mere reset is mended in place: on a real-time signal, the next reset would kill. */
+	if (disposition != DISPOSITION_THEIRS && !singled_out && !link->is_go)
+		return link->signal;
+	link->signals_lost |= SIGNAL_BIT(link->signal);
+	return signals_choose(use, link->is_go, link->signals_lost);
+}
+
+static struct error *repair_held(struct link *link, struct tracee *tracee, struct signal_use *use, bool *disarmed)
+{
+	struct agent_command command = {.op = AGENT_CHECK};
+	TRY(session_run(link, tracee, &command));
+	int signal = signal_after_check(link, use, command.disposition);
+	if (signal == link->signal && command.disposition == DISPOSITION_OURS)
+		return NULL;
+	TRY(session_run(link, tracee, &(struct agent_command){.op = AGENT_SET_SIGNAL, .signal = signal}));
+	*disarmed = true;
+	if (!signal)
+		return error_new(ERROR_UNSUPPORTED, "it has taken every signal that profd could use");
+	link->signal = signal;
+	link->use_trigger &= signal == SIGURG;
+	return NULL;
+}
+
+struct error *link_repair(struct link *link, bool *disarmed)
+{
+	CLEANUP(tracer_free) struct tracer *tracer = NULL;
+	TRY(tracer_new(link->pid, link->proc_fd, &tracer));
+	struct signal_use use;
+	TRY(signals_survey(link->proc_fd, link->mem_fd, &use));
+	struct tracee tracee;
+	uint32_t denied;
+	struct error *err = hold_any(link, tracer, &tracee, &denied);
+	return tracee_finish(&tracee, err ? err : repair_held(link, &tracee, &use, disarmed));
+}
+
+void link_judge(struct link *link, const pid_t *tids, size_t count)
+{
+	CLEANUP(tracer_free) struct tracer *tracer = NULL;
+	struct error *err = tracer_new(link->pid, link->proc_fd, &tracer);
+	for (size_t i = 0; !err && i < count; i++) {
+		struct tracee tracee;
+		uint32_t denied = 0;
+		err = pick_thread(tracer, &(struct pick){.tids = &tids[i], .tid_count = 1, .is_go = link->is_go}, &tracee);
+		err = tracee_finish(&tracee, err ? err : session_admit(link, &tracee, 0, &denied));
+		link->denied |= denied;
+		if (err && error_kind(err) == ERROR_GONE)
+			g_clear_pointer(&err, error_free);
+	}
+	if (err)
+		link->denied = UINT32_MAX;
+	error_free(err);
+}
+
+/* A thread that is using CPU sees the request at its next tick, and then none needs stopping. */
+static void await_tick(struct link *link)
+{
+	clockid_t clock;
+	if (clock_getcpuclockid(link->pid, &clock))
+		return;
+	int64_t start_ns = clock_monotonic_ns(), cpu_ns = clock_read_ns(clock);
+	while (!link->shared->stopped) {
+		int64_t waited_ns = clock_monotonic_ns() - start_ns;
+		if (waited_ns > TICK_PATIENCE_NS || (waited_ns > 5 * NS_PER_MS && clock_read_ns(clock) == cpu_ns))
+			return;
+		g_usleep(1000);
+	}
+}
+
+static struct error *stop_by_command(struct link *link, struct tracer *tracer)
+{
+	for (int64_t deadline_ns = clock_monotonic_ns() + STOP_PATIENCE_NS; !link->shared->stopped; g_usleep(2000)) {
+		struct tracee tracee;
+		uint32_t denied;
+		struct error *err = hold_any(link, tracer, &tracee, &denied);
+		err = tracee_finish(&tracee, err ? err : session_stop(link, &tracee, denied | link->denied));
+		if (!err || (error_kind(err) != ERROR_BUSY && error_kind(err) != ERROR_GONE) ||
+		    proc_memory_is_gone(link->mem_fd) || clock_monotonic_ns() > deadline_ns)
+			return err;
+		error_free(err);
+	}
+	return NULL;
+}
+
+static void block_again(struct link *link, struct tracer *tracer, const struct arm_order *order)
+{
+	struct tracee tracee;
+	struct error *err = pick_thread(tracer, &(struct pick){.tids = &order->tid, .tid_count = 1}, &tracee);
+	uint64_t mask = order->mask_left | SIGNAL_BIT(link->signal);
+	if (!err && tracee.home_mask == order->mask_left && !proc_memory_is_gone(link->mem_fd))
+		ptrace(PTRACE_SETSIGMASK, order->tid, sizeof(mask), &mask);
+	error_free(tracee_finish(&tracee, err));
+}
+
+struct error *link_stop(struct link *link, const struct arm_order *unblocked, size_t count)
+{
+	link->shared->stop = true;
+	CLEANUP(tracer_free) struct tracer *tracer = NULL;
+	TRY(tracer_new(link->pid, link->proc_fd, &tracer));
+	await_tick(link);
+	TRY(stop_by_command(link, tracer));
+	int64_t deadline_ns = clock_monotonic_ns() + STOP_PATIENCE_NS;
+	for (size_t i = 0; i < count && clock_monotonic_ns() < deadline_ns; i++)
+		block_again(link, tracer, &unblocked[i]);
+	return NULL;
+}

@@ -1,0 +1,174 @@
+/* Runs the agent's commands in a held thread. */
+#include "daemon/inject/session.h"
+
+#include <sys/auxv.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include "common/clock.h"
+#include "daemon/inject/image.h"
+#include "daemon/inject/signals.h"
+#include "daemon/inject/trigger.h"
+
+#define GET_SYSCALL_USER_DISPATCH 0x4211
+/* The program's own SA_ONSTACK handlers will run on it too. Only the pages that are touched cost memory. */
+#define STACK_BYTES (256 * 1024UL)
+#define COMPACT_STACK_BYTES (64 * 1024UL)
+#define MAX_GUARD_BYTES (1024 * 1024UL)
+#define MAX_MAIN_STACK_BYTES (UINT64_C(1) << 30)
+
+/* Kernels before 6.4 cannot say; there the first injected call finds out, and is undone. */
+static bool dispatches_own_calls(pid_t tid)
+{
+	uint64_t config[4] = {0};
+	return !syscall(SYS_ptrace, GET_SYSCALL_USER_DISPATCH, tid, sizeof(config), config) && config[0];
+}
+
+struct error *session_admit(struct link *link, struct tracee *tracee, uint32_t needed, uint32_t *denied)
+{
+	TRY(access_check(&link->caller, link->proc_fd));
+	if (tracee->status.has_shadow_stack)
+		return error_new(ERROR_UNSUPPORTED, "it runs with a shadow stack, under which profd's agent is untested");
+	if (dispatches_own_calls(tracee->tid))
+		return error_new(ERROR_UNSUPPORTED, "it intercepts its own system calls (syscall user dispatch), so it "
+		                                    "cannot run the agent's");
+	struct seccomp_verdict verdict = {0};
+	if (tracee->status.seccomp_mode)
+		TRY(seccomp_judge(tracee->tid, cpu_calls, cpu_call_count, &verdict));
+	if (verdict.denied_groups & needed)
+		return error_new(ERROR_DENIED, "its seccomp filter forbids %s, which the agent needs; allow that call",
+		                 verdict.denied_calls[__builtin_ctz(verdict.denied_groups & needed)]);
+	*denied = verdict.denied_groups;
+	tracee->stub_addr = link->site.stub_addr;
+	tracee->doorbell = *denied & CALLS_DOORBELL ? 0 : signals_ignored_by(&tracee->status);
+	return NULL;
+}
+
+struct error *session_read(const struct link *link, const struct tracee *tracee, uint64_t *ret)
+{
+	uint64_t mailbox_addr = link->image_addr + image_get()->mailbox_offset;
+	return tracee_read(tracee, mailbox_addr + offsetof(struct agent_mailbox, session), ret, sizeof(*ret));
+}
+
+struct error *session_resume(struct link *link, struct tracee *tracee, uint32_t needed, uint32_t *denied)
+{
+	uint64_t session = 0;
+	error_free(session_read(link, tracee, &session));
+	if (session != link->session)
+		return error_new(ERROR_GONE, "the agent is no longer there");
+	return session_admit(link, tracee, needed, denied);
+}
+
+struct error *session_run(struct link *link, struct tracee *tracee, struct agent_command *command)
+{
+	const struct image *image = image_get();
+	uint64_t mailbox_addr = link->image_addr + image->mailbox_offset;
+	command->discard_tick = cpu_will_restart(&tracee->home);
+	/* First, as it may find that an earlier command is still using the mailbox. */
+	TRY(tracee_prepare(tracee));
+	tracee_last_call(tracee, command->last_call);
+	TRY(tracee_write(tracee, mailbox_addr, command, sizeof(*command)));
+	TRY(tracee_run_agent(tracee, link->image_addr + image->entry_offset));
+	TRY(tracee_read(tracee, mailbox_addr, command, sizeof(*command)));
+	if (command->error == ESHUTDOWN)
+		return error_new(ERROR_GONE, "the agent has stopped");
+	if (command->error == EAGAIN)
+		return error_new(ERROR_FULL, "its user has reached RLIMIT_SIGPENDING, which also limits timers");
+	if (command->error)
+		return error_from_errno(command->error, "%.*s in the target", (int)sizeof(command->failed_call),
+		                        command->failed_call);
+	return NULL;
+}
+
+struct error *session_stop(struct link *link, struct tracee *tracee, uint32_t denied)
+{
+	return session_run(link, tracee, &(struct agent_command){.op = AGENT_STOP, .use_socket = !(denied & CALLS_SOCKET)});
+}
+
+/* C libraries put a thread's control block at the top of its stack, and a guard below. */
+static bool find_thread_stack(const struct tracee *tracee, const struct maps *maps, struct shared_thread *thread)
+{
+	uint64_t top = cpu_thread_pointer(&tracee->home), sp = cpu_sp(&tracee->home);
+	const struct mapping *stack = maps_find(maps, top);
+	const struct mapping *guard = stack ? maps_find(maps, stack->start - 1) : NULL;
+	if (!guard || guard->readable || guard->end - guard->start > MAX_GUARD_BYTES || !stack->writable || stack->inode ||
+	    sp < stack->start || sp >= top)
+		return false;
+	thread->stack_start = stack->start;
+	thread->stack_end = top;
+	return true;
+}
+
+/* The kernel keeps the room that the main stack may grow into free of other mappings. */
+static void find_main_stack(const struct link *link, const struct maps *maps, struct shared_thread *thread)
+{
+	const struct mapping *stack = maps_find_path(maps, "[stack]");
+	if (!stack || stack == maps->mappings)
+		return;
+	uint64_t room = MIN(proc_limit(link->proc_fd, "Max stack size"), MAX_MAIN_STACK_BYTES);
+	room = MIN(room, (stack->end - stack[-1].end) / 2);
+	thread->stack_start = MIN(stack->start, stack->end - room);
+	thread->stack_end = stack->end;
+}
+
+void session_fail_order(struct arm_order *order, struct error *err)
+{
+	bool passing = error_kind(err) == ERROR_BUSY || error_kind(err) == ERROR_GONE;
+	order->result = passing ? ARM_LATER : ARM_REFUSED;
+	error_free(order->refusal);
+	order->refusal = err;
+}
+
+static struct error *run_arm(struct link *link, struct tracee *tracee, uint32_t denied, struct arm_order *order)
+{
+	uint64_t stack_bytes = link->is_compact ? COMPACT_STACK_BYTES : STACK_BYTES;
+	struct agent_command command = {
+		.op = AGENT_ARM,
+		.slot = order->slot,
+		.use_timer = !link->use_trigger,
+		.check_fine_clock = !(denied & CALLS_FINE_CLOCK),
+		.thread_sp = cpu_sp(&tracee->home),
+		.min_stack_size = 2 * MAX(getauxval(AT_MINSIGSTKSZ), 3584) + 4096,
+		.new_stack_size = link->stack_bytes_left >= stack_bytes ? stack_bytes : 0,
+	};
+	TRY(session_run(link, tracee, &command));
+	if (command.mapped_stack)
+		link->stack_bytes_left -= command.new_stack_size;
+	if (!command.has_fine_clock)
+		link->denied |= CALLS_FINE_CLOCK;
+	if (!link->use_trigger)
+		return NULL;
+	order->trigger_fd = trigger_open(tracee->tid, link->signal, link->period_ns);
+	if (order->trigger_fd < 0)
+		return error_from_errno(errno, "open a perf event");
+	link->shared->threads[order->slot].trigger_fd = order->trigger_fd;
+	return NULL;
+}
+
+void session_arm(struct link *link, struct tracee *tracee, const struct maps *maps, uint32_t denied,
+                 struct arm_order *order)
+{
+	uint64_t our_bit = SIGNAL_BIT(link->signal), mask = tracee->home_mask;
+	if (mask & our_bit && !signals_nearly_all(mask)) {
+		order->result = ARM_SIGNAL_TAKEN;
+		return;
+	}
+	struct shared_thread *thread = &link->shared->threads[order->slot];
+	*thread = (struct shared_thread){.ns_tid = tracee->status.ns_tid};
+	if (!find_thread_stack(tracee, maps, thread) && tracee->tid == link->pid)
+		find_main_stack(link, maps, thread);
+	if (denied & ~link->denied) {
+		link->denied |= denied;
+		link_set_allowed(link, false);
+	}
+
+	struct error *err = run_arm(link, tracee, denied, order);
+	if (err) {
+		session_fail_order(order, err);
+		return;
+	}
+	tracee->home_mask &= ~our_bit;
+	order->mask_left = mask & our_bit ? tracee->home_mask : 0;
+	order->seccomp_filters = tracee->status.seccomp_filters;
+	order->result = ARM_DONE;
+}

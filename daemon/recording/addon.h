@@ -1,0 +1,26 @@
+/* What records something besides CPU ticks joins a recording as an add-on. Every call but start may be NULL. */
+#pragma once
+
+#include "daemon/recording/recording.h"
+
+struct addon {
+	/* The recording has begun to run. Returns the add-on's state, or NULL if this recording has no use for it. */
+	void *(*start)(struct recording *recording);
+	void (*step)(void *state, const struct pulse *pulse);
+	/* Puts what it holds back into the batch, or sets about it: once a second, for a flush, and at the end. */
+	void (*collect)(void *state);
+	bool (*has_passed)(void *state, int64_t time_ns);
+	void (*mark)(void *state);
+	/* Appends a sentence for each thing that degrades it. */
+	void (*notes)(void *state, json_t *notes);
+	/* Everything has been taken in: writes the last rows, and frees the state. */
+	void (*finish)(void *state);
+};
+
+/* Ends in NULL. */
+extern const struct addon *const addons[RECORDING_MAX_ADDONS + 1];
+
+#define ADDONS_CALL(recording, call, ...) \
+	for (size_t addon_index = 0; addons[addon_index]; addon_index++) \
+		if ((recording)->addons[addon_index] && addons[addon_index]->call) \
+	addons[addon_index]->call((recording)->addons[addon_index], ##__VA_ARGS__)

@@ -1,0 +1,102 @@
+/* Finds a process's children, and the CPU time of those that no recording caught. */
+#include "daemon/recording/children.h"
+
+#include "common/clock.h"
+#include "daemon/recording/rows.h"
+
+#define LOOK_SPACING 50
+#define LIVELY_NS NS_PER_S
+
+static void children_read_charge(struct children *children)
+{
+	struct proc_stat stat;
+	CLEANUP(error_free) struct error *err = proc_stat(children->proc_fd, 0, &stat);
+	if (!err)
+		children->charged_ns = stat.children_user_ns + (children->user_clock ? 0 : stat.children_system_ns);
+}
+
+void children_init(struct children *children, int proc_fd, bool user_clock, bool is_new)
+{
+	*children = (struct children){
+		.proc_fd = proc_fd,
+		.user_clock = user_clock,
+		.all_are_new = is_new,
+		.known = g_hash_table_new(NULL, NULL),
+		.ran = true,
+	};
+	children_read_charge(children);
+	children->credited_ns = is_new ? 0 : children->charged_ns;
+}
+
+void children_clear(struct children *children)
+{
+	g_clear_pointer(&children->known, g_hash_table_unref);
+}
+
+static void list(struct children *children, int64_t now_ns, void (*found)(void *, pid_t, bool), void *context)
+{
+	g_autoptr(GArray) tids = proc_list_threads(children->proc_fd);
+	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	for (guint i = 0; i < tids->len; i++)
+		proc_list_children(children->proc_fd, g_array_index(tids, pid_t, i), pids);
+
+	g_autoptr(GHashTable) before = TAKE(children->known);
+	children->known = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		if (!g_hash_table_add(children->known, GINT_TO_POINTER(pid)) || g_hash_table_contains(before, GINT_TO_POINTER(pid)))
+			continue;
+		children->lively_until_ns = now_ns + LIVELY_NS;
+		found(context, pid, children->all_are_new);
+	}
+	children->all_are_new = true;
+}
+
+void children_look(struct children *children, const struct pulse *pulse, uint64_t last_pid,
+                   void (*found)(void *, pid_t, bool), void *context)
+{
+	children->ran |= pulse->ran;
+	children->ran_since_charge |= pulse->ran;
+	if (children->ran && last_pid != children->last_pid) {
+		children->last_pid = last_pid;
+		/* Twice, since a child has its number a moment before it is listed. */
+		children->looks_owed = 2;
+	}
+	children->ran = false;
+	if (!children->looks_owed || pulse->now_ns < children->next_look_ns)
+		return;
+	children->looks_owed--;
+	int64_t cost_ns = -clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	list(children, pulse->now_ns, found, context);
+	children_read_charge(children);
+	cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	children->next_look_ns = pulse->now_ns + MIN(cost_ns * LOOK_SPACING, NS_PER_S);
+}
+
+bool children_are_lively(const struct children *children, int64_t now_ns)
+{
+	return now_ns < children->lively_until_ns;
+}
+
+void children_credit(struct children *children, int64_t cpu_ns)
+{
+	children->credited_ns += cpu_ns;
+}
+
+int64_t children_accounted_ns(const struct children *children)
+{
+	return children->credited_ns + children->shortfall.stored_ns;
+}
+
+void children_store_missed(struct children *children, struct recording *recording, bool is_last)
+{
+	int64_t now_ns = clock_monotonic_ns();
+	if (!is_last && now_ns < children->next_store_ns)
+		return;
+	children->next_store_ns = now_ns + NS_PER_S;
+	if (is_last || children->ran_since_charge)
+		children_read_charge(children);
+	children->ran_since_charge = false;
+	rows_add_shortfall(recording, &children->shortfall, children->charged_ns - children->credited_ns, is_last,
+	                   "[children]");
+}

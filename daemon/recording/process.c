@@ -1,0 +1,389 @@
+/* One process that profd follows. */
+#include "daemon/recording/process.h"
+
+#include <sys/pidfd.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/inject/refusal.h"
+#include "daemon/recording/children.h"
+#include "daemon/recording/rows.h"
+
+/* Many children only exec or exit. One is recorded once it has done some work, or has stayed for a while. */
+#define WORTH_CPU_NS (2 * NS_PER_MS)
+#define WORTH_AGE_NS (50 * NS_PER_MS)
+#define FIRST_RETRY_NS (5 * NS_PER_MS)
+#define ATTACH_RETRY_NS (500 * NS_PER_MS)
+
+struct process {
+	struct process_setup setup;
+	int proc_fd, pidfd;
+	clockid_t clock, total_clock;
+	sd_event_source *exit_source, *wake_source;
+	GArray *ancestors; /* The pid_t of each that it was followed from. */
+	GPtrArray *followed; /* Its children's struct process. */
+	struct children children;
+
+	GPtrArray *recordings;
+	struct recording *current; /* Until it ends. */
+	uint64_t last_key; /* Of its latest recording that ran, else its parent's. */
+	char service[OPTIONS_TEXT_SIZE]; /* What its children are stored under. */
+	int64_t found_ns, start_ns;
+	unsigned attempts;
+	bool has_begun, has_exited, after_exec;
+	char *stop_reason;
+
+	int64_t cpu_ns, total_cpu_ns;
+	int64_t accounted_ns; /* Its CPU time up to here is in a recording, or came before the attach. */
+};
+
+void process_wake(struct process *process)
+{
+	sd_event_source_set_enabled(process->wake_source, SD_EVENT_ONESHOT);
+}
+
+static void on_changed(void *context)
+{
+	process_wake(context);
+}
+
+static void on_may_exec(void *context)
+{
+	struct process *process = context;
+	process->setup.calls->may_exec(process->setup.context, process);
+}
+
+static void start_recording(struct process *process)
+{
+	const struct process_setup *setup = &process->setup;
+	struct recording_setup recording = {
+		.stages = setup->stages,
+		.pid = setup->pid,
+		.proc_fd = process->proc_fd,
+		.caller = setup->caller,
+		.options = setup->options,
+		.name_by_command = setup->launch,
+		.is_new_program = process->after_exec || setup->launch,
+		.parent_key = process->last_key,
+		.first_cpu_ns = process->accounted_ns,
+		.may_exec = setup->launch && !process->has_begun ? on_may_exec : NULL,
+		.changed = on_changed,
+		.context = process,
+	};
+	process->current = recording_new(&recording);
+	g_ptr_array_add(process->recordings, process->current);
+}
+
+static void report_beginning(struct process *process, const struct error *err)
+{
+	if (!process->has_begun)
+		process->setup.calls->begun(process->setup.context, process, err);
+	process->has_begun = true;
+}
+
+static bool should_retry(const struct process *process, const struct error *err, int64_t now_ns)
+{
+	if (process->stop_reason || (error_kind(err) != ERROR_BUSY && error_kind(err) != ERROR_GONE))
+		return false;
+	bool user_waits = !process->has_begun && !process->ancestors->len;
+	return !user_waits || (!process->setup.launch && now_ns < process->found_ns + ATTACH_RETRY_NS && process->attempts < 5);
+}
+
+static void handle_failure(struct process *process, const struct error *err, int64_t now_ns)
+{
+	if (should_retry(process, err, now_ns)) {
+		process->start_ns = now_ns + (FIRST_RETRY_NS << MIN(process->attempts, 11));
+		process->attempts++;
+		return;
+	}
+	if (!process->stop_reason && (process->has_begun || process->ancestors->len))
+		log_about(LOG_WARNING, process->setup.pid, "cannot follow %d: %s", process->setup.pid, error_message(err));
+	report_beginning(process, err);
+	process_stop(process, "failed");
+}
+
+/* Ticks that the recording has had since its CPU time was last read are its own as well. */
+static void account_for(struct process *process, const struct recording *recording, int64_t cpu_ns)
+{
+	int64_t ticked_ns = (int64_t)MIN(recording->link.shared->ticked_ns, INT64_MAX / 4);
+	process->accounted_ns = CLAMP(recording->setup.first_cpu_ns + ticked_ns, cpu_ns, cpu_ns + NS_PER_S);
+}
+
+static void note_running(struct process *process, const struct recording *recording)
+{
+	process->last_key = recording->row.key;
+	process->attempts = 0;
+	g_strlcpy(process->service, recording->row.service, sizeof(process->service));
+	report_beginning(process, NULL);
+}
+
+static void handle_end(struct process *process, struct recording *recording)
+{
+	if (process->setup.options.follow && recording->end == END_ASKED)
+		children_store_missed(&process->children, recording, true);
+	account_for(process, recording, recording->cpu_ns);
+	process->after_exec = recording->end == END_EXEC;
+	/* The time for which profd was stopped shows as a gap. */
+	if (recording->end == END_LAPSED)
+		process->accounted_ns = process->cpu_ns;
+	else if (recording->end != END_EXEC)
+		process_stop(process, recording->end_reason);
+}
+
+static void follow_current(struct process *process, int64_t now_ns)
+{
+	struct recording *recording = process->current;
+	if (recording->phase == RECORDING_FAILED) {
+		process->current = NULL;
+		handle_failure(process, recording->failure, now_ns);
+		return;
+	}
+	if (recording->phase < RECORDING_RUNNING)
+		return;
+	if (process->last_key != recording->row.key)
+		note_running(process, recording);
+	if (recording->phase >= RECORDING_DRAINING) {
+		process->current = NULL;
+		handle_end(process, recording);
+	}
+}
+
+static struct pulse take_pulse(struct process *process)
+{
+	int64_t total_ns = clock_read_ns(process->total_clock);
+	bool ran = total_ns > process->total_cpu_ns;
+	int64_t cpu_ns = ran && process->clock != process->total_clock ? clock_read_ns(process->clock) : total_ns;
+	/* Once it has been waited for, the number can be another process's. */
+	if (ran && (!process->has_exited || !faccessat(process->proc_fd, "stat", F_OK, 0))) {
+		process->total_cpu_ns = total_ns;
+		process->cpu_ns = MAX(process->cpu_ns, cpu_ns);
+	}
+	return (struct pulse){.now_ns = clock_monotonic_ns(), .cpu_ns = process->cpu_ns, .ran = ran};
+}
+
+static void on_child(void *context, pid_t pid, bool is_new)
+{
+	struct process *process = context;
+	process->setup.calls->found_child(process->setup.context, process, pid, is_new);
+}
+
+static bool is_worth_starting(const struct process *process, int64_t now_ns)
+{
+	return now_ns >= process->start_ns && (!process->setup.is_new || process->total_cpu_ns >= WORTH_CPU_NS ||
+	                                       now_ns >= process->found_ns + WORTH_AGE_NS);
+}
+
+/* Its parent will be charged for it when it is waited for, and must not count that as missed. */
+static void settle_with_parent(struct process *process)
+{
+	struct process *parent = TAKE(process->setup.parent);
+	if (!parent)
+		return;
+	const struct recording *current = process->current;
+	if (current && current->phase >= RECORDING_MAPPING && current->phase != RECORDING_FAILED)
+		account_for(process, current, process->cpu_ns);
+	children_credit(&parent->children, process->accounted_ns + children_accounted_ns(&process->children));
+	g_ptr_array_remove_fast(parent->followed, process);
+}
+
+static void step_children(struct process *process, const struct pulse *pulse, uint64_t last_pid)
+{
+	if (!process->setup.options.follow)
+		return;
+	if (!process->stop_reason && (process->has_begun || process->ancestors->len))
+		children_look(&process->children, pulse, last_pid, on_child, process);
+	struct recording *running = process_running(process);
+	if (running)
+		children_store_missed(&process->children, running, false);
+}
+
+bool process_step(struct process *process, uint64_t last_pid)
+{
+	struct pulse pulse = take_pulse(process);
+	bool lively = false;
+	for (guint i = 0; i < process->recordings->len; i++)
+		recording_step(process->recordings->pdata[i], &pulse);
+	if (process->current)
+		follow_current(process, pulse.now_ns);
+	for (guint i = process->recordings->len; i-- > 0;) {
+		struct recording *recording = process->recordings->pdata[i];
+		if (recording->phase >= RECORDING_DONE)
+			recording_free(g_ptr_array_remove_index(process->recordings, i));
+		else
+			lively |= recording_is_lively(recording, pulse.now_ns);
+	}
+	if (!process->current && !process->stop_reason && is_worth_starting(process, pulse.now_ns))
+		start_recording(process);
+	step_children(process, &pulse, last_pid);
+
+	if (process->stop_reason && !process->recordings->len) {
+		CLEANUP(error_free) struct error *err = error_new(ERROR_GONE, "%s", process->has_exited ? "it has exited" : "the attach was called off");
+		report_beginning(process, err);
+		process->setup.calls->finished(process->setup.context, process);
+		return false;
+	}
+	return lively || (!process->current && process->start_ns < pulse.now_ns + NS_PER_S) ||
+	       children_are_lively(&process->children, pulse.now_ns);
+}
+
+static int on_wake(UNUSED sd_event_source *source, void *data)
+{
+	struct process *process = data;
+	process_step(process, stages_last_pid(process->setup.stages));
+	return 0;
+}
+
+static int on_exit_seen(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *data)
+{
+	struct process *process = data;
+	process->has_exited = true;
+	take_pulse(process);
+	if (process->current)
+		recording_end(process->current, END_EXIT, "exit");
+	if (process_running(process) && process->setup.options.follow)
+		children_store_missed(&process->children, process->current, true);
+	settle_with_parent(process);
+	process_stop(process, "exit");
+	return 0;
+}
+
+void process_stop(struct process *process, const char *reason)
+{
+	if (process->stop_reason)
+		return;
+	process->stop_reason = g_strdup(reason);
+	if (process->current) {
+		if (!process->current->end && process->current->phase <= RECORDING_RUNNING)
+			process->current->cpu_ns = take_pulse(process).cpu_ns;
+		recording_end(process->current, END_ASKED, reason);
+	}
+	process_wake(process);
+}
+
+void process_adopt(struct process *parent, struct process *child)
+{
+	if (child->setup.parent)
+		return;
+	child->setup.parent = parent;
+	g_ptr_array_add(parent->followed, child);
+}
+
+static struct error *open_process(struct process *process)
+{
+	pid_t pid = process->setup.pid;
+	sd_event *event = process->setup.stages->event;
+	TRY(proc_open(pid, &process->proc_fd));
+	if (!process->setup.parent)
+		TRY(refusal_check_kind(pid, process->proc_fd));
+	TRY(access_check(&process->setup.caller, process->proc_fd));
+	process->pidfd = pidfd_open(pid, 0);
+	if (process->pidfd < 0)
+		return errno == ESRCH ? error_new(ERROR_GONE, "no such process") : error_from_errno(errno, "pidfd_open");
+	/* Read through proc_fd, this shows that both descriptors are of one process. */
+	struct proc_status status;
+	TRY(proc_status(process->proc_fd, 0, &status));
+	if (process->setup.parent && status.parent != process->setup.parent->setup.pid)
+		return error_new(ERROR_GONE, "it is no longer that process's child");
+
+	int result = sd_event_add_io(event, &process->exit_source, process->pidfd, EPOLLIN, on_exit_seen, process);
+	if (result >= 0)
+		result = sd_event_add_defer(event, &process->wake_source, on_wake, process);
+	if (result < 0)
+		return error_from_errno(-result, "watch it");
+	sd_event_source_set_enabled(process->exit_source, SD_EVENT_ONESHOT);
+	/* Its CPU clock can be read only until its parent has waited for it. */
+	sd_event_source_set_priority(process->exit_source, SD_EVENT_PRIORITY_IMPORTANT);
+	return NULL;
+}
+
+static void inherit(struct process *process, struct process *parent)
+{
+	g_array_append_vals(process->ancestors, parent->ancestors->data, parent->ancestors->len);
+	g_array_append_val(process->ancestors, parent->setup.pid);
+	process->last_key = parent->last_key;
+	memcpy(process->service, parent->service, sizeof(process->service));
+	memcpy(process->setup.options.service, parent->service, sizeof(process->service));
+	g_ptr_array_add(parent->followed, process);
+}
+
+struct error *process_new(const struct process_setup *setup, struct process **ret)
+{
+	/* The kernel's encoding of a process's CPU clocks: 2 is all of its time, 1 its user time. */
+	clockid_t clocks = (clockid_t)(~(uint32_t)setup->pid << 3);
+	bool user_clock = setup->options.clock == RECORD_CLOCK_USER;
+	struct process *process = g_new(struct process, 1);
+	*process = (struct process){
+		.setup = *setup,
+		.proc_fd = -1,
+		.pidfd = -1,
+		.clock = clocks | (user_clock ? 1 : 2),
+		.total_clock = clocks | 2,
+		.ancestors = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+		.followed = g_ptr_array_new(),
+		.recordings = g_ptr_array_new(),
+		.found_ns = clock_monotonic_ns(),
+	};
+	struct error *err = open_process(process);
+	if (err) {
+		process->setup.parent = NULL;
+		process_free(process);
+		return err;
+	}
+	if (setup->parent)
+		inherit(process, setup->parent);
+	take_pulse(process);
+	process->accounted_ns = setup->is_new ? 0 : process->cpu_ns;
+	children_init(&process->children, process->proc_fd, user_clock, setup->is_new || setup->launch);
+	*ret = process;
+	return NULL;
+}
+
+void process_free(struct process *process)
+{
+	settle_with_parent(process);
+	for (guint i = 0; i < process->followed->len; i++)
+		((struct process *)process->followed->pdata[i])->setup.parent = NULL;
+	sd_event_source_disable_unref(process->exit_source);
+	sd_event_source_disable_unref(process->wake_source);
+	children_clear(&process->children);
+	fd_close(process->pidfd);
+	fd_close(process->proc_fd);
+	g_array_unref(process->ancestors);
+	g_ptr_array_unref(process->followed);
+	g_ptr_array_unref(process->recordings);
+	g_free(process->stop_reason);
+	g_free(process);
+}
+
+const struct process_setup *process_setup(const struct process *process)
+{
+	return &process->setup;
+}
+
+int process_proc_fd(const struct process *process)
+{
+	return process->proc_fd;
+}
+
+bool process_is_stopping(const struct process *process)
+{
+	return process->stop_reason;
+}
+
+bool process_descends_from(const struct process *process, pid_t pid)
+{
+	for (guint i = 0; i < process->ancestors->len; i++)
+		if (g_array_index(process->ancestors, pid_t, i) == pid)
+			return true;
+	return process->setup.pid == pid;
+}
+
+struct recording *process_running(const struct process *process)
+{
+	return process->current && process->current->phase == RECORDING_RUNNING ? process->current : NULL;
+}
+
+const GPtrArray *process_recordings(const struct process *process)
+{
+	return process->recordings;
+}

@@ -1,0 +1,347 @@
+/* Leads the recording of one process image through its phases. */
+#include "daemon/recording/recording.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/inject/signals.h"
+#include "daemon/proc/job.h"
+#include "daemon/recording/addon.h"
+#include "daemon/recording/rows.h"
+#include "daemon/recording/watch.h"
+
+/* With the time to the next commit, this is the most that a crash of the daemon loses. */
+#define COLLECT_INTERVAL_NS (800 * NS_PER_MS)
+#define DRAIN_PATIENCE_NS (20 * NS_PER_S)
+
+static void changed(struct recording *recording)
+{
+	recording->setup.changed(recording->setup.context);
+}
+
+static void fail(struct recording *recording, struct error *err)
+{
+	recording->failure = err;
+	recording->phase = RECORDING_FAILED;
+	changed(recording);
+}
+
+static void on_maps_read(void *context)
+{
+	struct recording *recording = context;
+	if (recording->ingest)
+		ingest_resume(recording->ingest);
+	changed(recording);
+}
+
+static void start_saving_maps(struct recording *recording)
+{
+	const struct stages *stages = recording->setup.stages;
+	struct saved_maps_setup setup = {
+		stages->event, stages->symbols, stages->agent, recording->setup.proc_fd, on_maps_read, recording};
+	saved_maps_free(recording->saved_maps);
+	recording->saved_maps = saved_maps_new(&setup);
+}
+
+static bool exe_is_go(const struct recording *recording)
+{
+	const struct layout_range *exe = layout_exe(saved_maps_latest(recording->saved_maps));
+	return exe && module_info(exe->module)->is_go;
+}
+
+static void let_exec(void *job)
+{
+	job_notify(job);
+}
+
+static void on_may_exec(void *context)
+{
+	struct recording *recording = context;
+	recording->setup.may_exec(recording->setup.context);
+}
+
+static struct error *run_start(struct job *job, void *context)
+{
+	struct recording *recording = context;
+	const struct recording_setup *setup = &recording->setup;
+	return link_start(&recording->link, setup->may_exec ? let_exec : NULL, job, &recording->first_order);
+}
+
+static struct error *adopt_own_arena(struct recording *recording)
+{
+	struct link *link = &recording->link;
+	if (link->own_arena_fd < 0)
+		return NULL;
+	g_clear_pointer(&recording->arena, arena_unref);
+	return arena_new(recording->setup.stages->unwinder, TAKE_FD(link->own_arena_fd), link->arena_size, &recording->arena);
+}
+
+static void on_started(void *context, struct error *err)
+{
+	struct recording *recording = context;
+	struct link *link = &recording->link;
+	recording->has_job = false;
+	if (err || (err = adopt_own_arena(recording))) {
+		fail(recording, err);
+		return;
+	}
+	recording->phase = RECORDING_MAPPING;
+	recording->began_ns = clock_monotonic_ns();
+	recording->signal = link->signal;
+	recording->row.hz = rows_delivered_hz(recording);
+	recording->jit = jit_new(recording->setup.proc_fd, link->ns_pid, link->uid);
+	/* Afresh: an earlier reading may have been of the image before an exec. */
+	start_saving_maps(recording);
+	saved_maps_connect(recording->saved_maps, link->shared, recording->arena, recording->jit, link->mem_fd);
+	saved_maps_want(recording->saved_maps, recording->began_ns);
+	watch_begin(recording);
+	recording->threads = threads_new(link, &recording->first_order);
+	changed(recording);
+}
+
+static void start(struct recording *recording)
+{
+	static const struct job_calls calls = {.run = run_start, .done = on_started, .notified = on_may_exec};
+	const struct recording_setup *setup = &recording->setup;
+	struct error *err = stages_arena(setup->stages, &recording->arena);
+	if (err) {
+		fail(recording, err);
+		return;
+	}
+	struct link *link = &recording->link;
+	link->pid = setup->pid;
+	link->proc_fd = setup->proc_fd;
+	link->caller = setup->caller;
+	link->is_go = recording->saved_maps && exe_is_go(recording);
+	link->user_clock = setup->options.clock == RECORD_CLOCK_USER;
+	link->use_trigger = link->user_clock && setup->options.hz > clock_kernel_hz();
+	link->period_ns = NS_PER_S / setup->options.hz;
+	link->budget_ppm = setup->options.budget_ppm;
+	link->common_arena_fd = arena_fd(recording->arena);
+	link->arena_size = ARENA_BYTES;
+	recording->phase = RECORDING_STARTING;
+	recording->has_job = true;
+	job_start(setup->stages->event, &calls, recording);
+}
+
+static void begin_to_run(struct recording *recording)
+{
+	const struct stages *stages = recording->setup.stages;
+	struct link *link = &recording->link;
+	recording->is_go = exe_is_go(recording);
+	rows_describe(recording);
+	rows_put_recording(recording);
+	struct ingest_setup setup = {
+		.storage = stages->storage,
+		.unwinder = stages->unwinder,
+		.saved_maps = recording->saved_maps,
+		.jit = recording->jit,
+		.clock_offset_ns = link->clock_offset_ns,
+		.sample = rows_add_sample,
+		.context = recording,
+	};
+	recording->ingest = ingest_new(&setup);
+	recording->channel = channel_new(stages->event, link->shared, link->socket_fd, ingest_records, recording->ingest);
+	recording->phase = RECORDING_RUNNING;
+	for (size_t i = 0; addons[i]; i++)
+		recording->addons[i] = addons[i]->start(recording);
+}
+
+void recording_collect(struct recording *recording)
+{
+	if (!recording->channel)
+		return;
+	channel_collect(recording->channel);
+	ADDONS_CALL(recording, collect);
+	if (recording->row_changed || recording->row.dropped != recording->link.shared->dropped)
+		rows_put_recording(recording);
+}
+
+static void take_in(struct recording *recording, const struct pulse *pulse)
+{
+	if (pulse->now_ns >= recording->next_collect_ns) {
+		/* On a grid, so that all recordings share a commit. */
+		recording->next_collect_ns = (pulse->now_ns / COLLECT_INTERVAL_NS + 1) * COLLECT_INTERVAL_NS;
+		recording->row_changed |= pulse->now_ns >= recording->next_put_ns;
+		recording_collect(recording);
+		if (ingest_has_passed(recording->ingest, pulse->now_ns - COLLECT_INTERVAL_NS))
+			rows_add_own_shortfall(recording, false);
+	} else if (pulse->ran && channel_needs_collecting(recording->channel)) {
+		channel_collect(recording->channel);
+	}
+	const struct error *broken = channel_broken(recording->channel);
+	if (broken)
+		recording_end(recording, END_BROKEN, error_message(broken));
+}
+
+static void drain(struct recording *recording)
+{
+	recording->phase = RECORDING_DRAINING;
+	recording->row.ended_ns = clock_unix_ns();
+	recording->row.end_reason = recording->end_reason;
+	recording->row_changed = true;
+	recording_collect(recording);
+	recording->drained_ns = clock_monotonic_ns();
+}
+
+static struct error *run_stop(UNUSED struct job *job, void *context)
+{
+	struct recording *recording = context;
+	GArray *unblocked = recording->watch.job_items;
+	return link_stop(&recording->link, (const struct arm_order *)unblocked->data, unblocked->len);
+}
+
+static void on_stopped(void *context, struct error *err)
+{
+	struct recording *recording = context;
+	if (err && error_kind(err) != ERROR_GONE)
+		log_about(LOG_WARNING, recording->setup.pid, "the agent in %d takes no more samples, but is not yet cleared away: %s",
+		          recording->setup.pid, error_message(err));
+	error_free(err);
+	recording->has_job = false;
+	g_clear_pointer(&recording->watch.job_items, g_array_unref);
+	drain(recording);
+	changed(recording);
+}
+
+static void stop(struct recording *recording)
+{
+	static const struct job_calls calls = {.run = run_stop, .done = on_stopped};
+	g_autoptr(GArray) unblocked = threads_wind_up(recording->threads);
+	if (recording->end == END_EXIT || recording->end == END_EXEC) {
+		drain(recording);
+		return;
+	}
+	/* The target can write there, so the agent's word that it has stopped counts only for a lapse. */
+	if (recording->end == END_BROKEN)
+		recording->link.shared->stopped = false;
+	recording->phase = RECORDING_STOPPING;
+	recording->has_job = true;
+	recording->watch.job_items = TAKE(unblocked);
+	job_start(recording->setup.stages->event, &calls, recording);
+}
+
+static void finish(struct recording *recording)
+{
+	ADDONS_CALL(recording, finish);
+	memset(recording->addons, 0, sizeof(recording->addons));
+	g_clear_pointer(&recording->channel, channel_free);
+	g_clear_pointer(&recording->ingest, ingest_free);
+	rows_add_own_shortfall(recording, true);
+	rows_put_recording(recording);
+	recording->phase = RECORDING_DONE;
+}
+
+bool recording_has_passed(const struct recording *recording, int64_t time_ns)
+{
+	if (recording->phase == RECORDING_MAPPING)
+		return false;
+	for (size_t i = 0; addons[i]; i++)
+		if (recording->addons[i] && addons[i]->has_passed && !addons[i]->has_passed(recording->addons[i], time_ns))
+			return false;
+	return !recording->ingest || ingest_has_passed(recording->ingest, time_ns);
+}
+
+static void step_started(struct recording *recording, const struct pulse *pulse)
+{
+	if (!recording->end)
+		watch_step(recording, pulse);
+	/* What a process has used by the time its exec is noticed is the next image's. */
+	if (!recording->end || (recording->end == END_EXIT && recording->phase <= RECORDING_RUNNING))
+		recording->cpu_ns = pulse->cpu_ns;
+	if (recording->phase == RECORDING_MAPPING && !saved_maps_is_busy(recording->saved_maps))
+		begin_to_run(recording);
+	if (recording->phase != RECORDING_RUNNING)
+		return;
+	if (!recording->end) {
+		ADDONS_CALL(recording, step, pulse);
+		take_in(recording, pulse);
+	}
+	if (recording->end && !recording->has_job)
+		stop(recording);
+}
+
+void recording_step(struct recording *recording, const struct pulse *pulse)
+{
+	if (recording->saved_maps)
+		saved_maps_poll(recording->saved_maps);
+	if (recording->phase == RECORDING_PREPARING && recording->end)
+		fail(recording, error_new(ERROR_GONE, "%s", recording->end == END_EXIT ? "it has exited" : "the attach was called off"));
+	else if (recording->phase == RECORDING_PREPARING && !saved_maps_is_busy(recording->saved_maps))
+		start(recording);
+	else if (recording->phase == RECORDING_MAPPING || recording->phase == RECORDING_RUNNING)
+		step_started(recording, pulse);
+	if (recording->phase == RECORDING_DRAINING &&
+	    (recording_has_passed(recording, pulse->now_ns) || pulse->now_ns > recording->drained_ns + DRAIN_PATIENCE_NS))
+		finish(recording);
+}
+
+static bool has_exited(const struct recording *recording)
+{
+	CLEANUP(fd_close) int live_fd = -1;
+	CLEANUP(error_free) struct error *err = proc_open_live(recording->setup.proc_fd, &live_fd);
+	return err;
+}
+
+void recording_end(struct recording *recording, enum recording_end end, const char *reason)
+{
+	if (recording->end)
+		return;
+	/* Its memory goes a little before the process does. */
+	if (end == END_EXEC && has_exited(recording)) {
+		end = END_EXIT;
+		reason = "exit";
+	}
+	if (end == END_BROKEN)
+		log_about(LOG_WARNING, recording->setup.pid, "stopped recording %d: %s", recording->setup.pid, reason);
+	recording->end = end;
+	recording->end_reason = g_strdup(reason);
+	changed(recording);
+}
+
+bool recording_is_lively(const struct recording *recording, int64_t now_ns)
+{
+	return recording->phase != RECORDING_RUNNING || now_ns < recording->watch.lively_until_ns ||
+	       !recording_has_passed(recording, now_ns);
+}
+
+/* Only for a program that catches nearly every signal does it matter beforehand whether it is Go. */
+static bool may_be_go(const struct recording_setup *setup)
+{
+	struct proc_status status;
+	CLEANUP(error_free) struct error *err = proc_status(setup->proc_fd, 0, &status);
+	return !err && !setup->may_exec && signals_nearly_all(status.caught | status.ignored);
+}
+
+struct recording *recording_new(const struct recording_setup *setup)
+{
+	struct recording *recording = g_new0(struct recording, 1);
+	recording->setup = *setup;
+	recording->link = LINK_EMPTY;
+	recording->first_order.trigger_fd = -1;
+	recording->cpu_ns = setup->first_cpu_ns;
+	recording->row.key = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+	if (may_be_go(setup)) {
+		start_saving_maps(recording);
+		saved_maps_want(recording->saved_maps, clock_monotonic_ns());
+	} else {
+		start(recording);
+	}
+	return recording;
+}
+
+void recording_free(struct recording *recording)
+{
+	if (recording->phase == RECORDING_DONE)
+		storage_forget_recording(recording->setup.stages->storage, recording->row.key);
+	threads_free(recording->threads);
+	saved_maps_free(recording->saved_maps);
+	jit_free(recording->jit);
+	arena_unref(recording->arena);
+	link_clear(&recording->link);
+	fd_close(recording->first_order.trigger_fd);
+	error_free(recording->first_order.refusal);
+	error_free(recording->failure);
+	g_free(recording->end_reason);
+	g_free(recording->build_id);
+	g_free(recording);
+}

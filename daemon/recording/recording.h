@@ -1,0 +1,120 @@
+/*
+ * The recording of one process image. recording.c leads it through its phases, watch.c keeps its threads sampled,
+ * rows.c writes what it finds and status.c describes it; they and the add-ons share this struct.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/options.h"
+#include "daemon/ingest/channel.h"
+#include "daemon/ingest/ingest.h"
+#include "daemon/recording/stages.h"
+#include "daemon/recording/threads.h"
+
+enum recording_phase {
+	RECORDING_PREPARING, /* Finding out whether it is Go. */
+	RECORDING_STARTING,
+	RECORDING_MAPPING, /* The agent runs; the first reading of the maps is not in yet. */
+	RECORDING_RUNNING,
+	RECORDING_STOPPING,
+	RECORDING_DRAINING, /* The last samples are being finished. */
+	RECORDING_DONE,
+	RECORDING_FAILED, /* It never ran. */
+};
+
+enum recording_end {
+	END_NONE,
+	END_ASKED,
+	END_EXIT,
+	END_EXEC,
+	END_LAPSED, /* The agent has torn itself down, as this daemon was stopped for longer than the lease. */
+	END_BROKEN,
+};
+
+struct recording_setup {
+	struct stages *stages;
+	pid_t pid;
+	int proc_fd; /* Must outlast it. */
+	struct caller caller;
+	struct record_options options;
+	bool name_by_command; /* Its unit is only the one that profctl run was called from. */
+	bool is_new_program; /* However old the process is. */
+	uint64_t parent_key;
+	int64_t first_cpu_ns; /* The process's CPU time from which this recording answers for it. */
+	void (*may_exec)(void *context); /* As in struct attach_request; may be NULL. */
+	void (*changed)(void *context); /* Asks for a recording_step() soon, but not from within this call. */
+	void *context;
+};
+
+/* What one look at the process has found. */
+struct pulse {
+	int64_t now_ns; /* CLOCK_MONOTONIC */
+	int64_t cpu_ns; /* On the recording's clock. */
+	bool ran; /* Since the last one. */
+};
+
+/* Storing waits for a second reading, as the samples for the latest CPU time may still be on their way. */
+struct shortfall {
+	int64_t stored_ns, last_seen_ns;
+};
+
+struct watch {
+	bool settled; /* Its seccomp filters have stopped changing. */
+	bool needs_repair, needs_judging, needs_scan, ran_since_check, ran_since_thorough, ran_last_step;
+	int64_t settles_ns, next_check_ns, next_scan_ns, next_thorough_ns, next_repair_ns, lively_until_ns;
+	int64_t uncovered_mark_ns;
+	uint64_t ticked_ns;
+	uint32_t seccomp_filters, thread_count;
+	GArray *job_items; /* What the running job works on. */
+	bool job_disarmed;
+	unsigned signal_moves, signal_repairs;
+	int first_signal;
+};
+
+#define RECORDING_MAX_ADDONS 4
+
+struct recording {
+	struct recording_setup setup;
+	enum recording_phase phase;
+	struct error *failure;
+	enum recording_end end;
+	char *end_reason;
+
+	struct link link; /* While a job runs, only what the start set for good may be read. */
+	bool has_job;
+	struct arm_order first_order;
+	int signal;
+	struct arena *arena;
+	struct saved_maps *saved_maps;
+	struct jit *jit;
+	struct ingest *ingest;
+	struct channel *channel;
+	struct threads *threads;
+	struct watch watch;
+	void *addons[RECORDING_MAX_ADDONS];
+
+	bool is_go;
+	char *build_id;
+	struct batch_recording row; /* Its key is set from the start, the rest from RECORDING_RUNNING on. */
+	bool row_changed;
+	int64_t began_ns, next_collect_ns, next_put_ns, drained_ns;
+	int64_t cpu_ns;
+	int64_t sampled_ns; /* The weight of the ticks received. */
+	struct shortfall shortfall;
+};
+
+/* Starts it; it goes on in recording_step(). */
+struct recording *recording_new(const struct recording_setup *setup);
+/* Only once it is done or has failed. */
+void recording_free(struct recording *recording);
+void recording_step(struct recording *recording, const struct pulse *pulse);
+/* The first end that it is given stands. reason is copied. */
+void recording_end(struct recording *recording, enum recording_end end, const char *reason);
+
+/* Takes in all that has been sampled so far, and puts the recording's row. */
+void recording_collect(struct recording *recording);
+/* Whether all that was collected up to that time is in a batch. */
+bool recording_has_passed(const struct recording *recording, int64_t time_ns);
+/* Whether it should be looked at more often for now. */
+bool recording_is_lively(const struct recording *recording, int64_t now_ns);

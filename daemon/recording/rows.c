@@ -1,0 +1,154 @@
+/* Writes a recording's findings into the current batch. */
+#include "daemon/recording/rows.h"
+
+#include <sys/sysinfo.h>
+
+#include "common/clock.h"
+
+#define SHORT_BUILD_ID_LENGTH 12
+
+int64_t rows_unix_ns(int64_t monotonic_ns)
+{
+	return monotonic_ns + (clock_unix_ns() - clock_monotonic_ns());
+}
+
+uint32_t rows_delivered_hz(const struct recording *recording)
+{
+	uint32_t hz = recording->setup.options.hz;
+	return recording->link.use_trigger ? hz : MIN(hz, clock_kernel_hz());
+}
+
+static void name_service(struct recording *recording)
+{
+	struct record_options *options = &recording->setup.options;
+	const struct identity *identity = &recording->link.identity;
+	if (!*options->service && identity->unit && !recording->setup.name_by_command) {
+		g_strlcpy(options->service, identity->unit, sizeof(options->service));
+		*(strrchr(options->service, '.') ?: options->service + strlen(options->service)) = '\0';
+	}
+	if (!*options->service)
+		g_strlcpy(options->service, identity->comm ?: "unknown", sizeof(options->service));
+	if (!*options->revision && recording->build_id)
+		g_strlcpy(options->revision, recording->build_id, SHORT_BUILD_ID_LENGTH + 1);
+}
+
+void rows_describe(struct recording *recording)
+{
+	static const char *const clocks[] = {
+		[RECORD_CLOCK_CPU] = "cpu", [RECORD_CLOCK_USER] = "user", [RECORD_CLOCK_WALL] = "wall"};
+	const struct layout_range *exe = layout_exe(saved_maps_latest(recording->saved_maps));
+	recording->build_id = exe ? g_strdup(module_info(exe->module)->stored.build_id) : NULL;
+	name_service(recording);
+	const struct record_options *options = &recording->setup.options;
+	const struct identity *identity = &recording->link.identity;
+	recording->row = (struct batch_recording){
+		.key = recording->row.key,
+		.parent_key = recording->setup.parent_key,
+		.host = g_get_host_name(),
+		.service = options->service,
+		.revision = options->revision,
+		.comm = identity->comm,
+		.exe = identity->exe,
+		.build_id = recording->build_id,
+		.cmdline = identity->cmdline,
+		.unit = identity->unit,
+		.container = identity->container,
+		.clock = clocks[options->clock],
+		.pid = recording->setup.pid,
+		.hz = recording->row.hz,
+		.heap_bytes = options->heap_bytes,
+		.started_ns = rows_unix_ns(recording->began_ns),
+	};
+}
+
+void rows_put_recording(struct recording *recording)
+{
+	recording->row.dropped = MIN(recording->link.shared->dropped, INT64_MAX / 2);
+	batch_put_recording(storage_batch(recording->setup.stages->storage), &recording->row);
+	recording->row_changed = false;
+	/* Readers take a long silence for a dead daemon. */
+	recording->next_put_ns = clock_monotonic_ns() + 30 * NS_PER_S;
+}
+
+static enum sample_kind kind_of_ticks(const struct recording *recording)
+{
+	return recording->setup.options.clock == RECORD_CLOCK_USER ? SAMPLE_USER : SAMPLE_CPU;
+}
+
+/* This also bounds how many samples a target can make up. */
+static bool is_possible(const struct recording *recording, const struct wire_sample *sample)
+{
+	static int cpus;
+	if (!cpus)
+		cpus = get_nprocs_conf();
+	int64_t most_ns = (clock_monotonic_ns() - recording->began_ns + 2 * NS_PER_S) * cpus;
+	return sample->weight >= recording->link.period_ns && recording->sampled_ns + (int64_t)sample->weight <= most_ns;
+}
+
+void rows_add_sample(void *context, const struct ingested *sample)
+{
+	struct recording *recording = context;
+	const struct wire_sample *wire = sample->record->sample;
+	if (!is_possible(recording, wire)) {
+		recording_end(recording, END_BROKEN, "its agent reported more CPU time than has passed");
+		return;
+	}
+	recording->sampled_ns += (int64_t)wire->weight;
+	recording->row.samples++;
+	recording->row.incomplete += !sample->complete;
+	recording->row_changed = true;
+
+	const struct thread *thread = threads_find(recording->threads, (pid_t)wire->tid);
+	struct batch *batch = storage_batch(recording->setup.stages->storage);
+	struct batch_sample row = {
+		.recording = recording->row.key,
+		.time_ns = rows_unix_ns(sample->time_ns),
+		.keep_time = recording->setup.options.timeline,
+		.tid = thread ? thread->tid : 0,
+		.thread = thread ? thread->name : FUNCTION_UNKNOWN,
+		.kind = kind_of_ticks(recording),
+		.stack = batch_stack(batch, sample->frames, sample->frame_count, sample->complete),
+		.count = 1,
+		.weight = (int64_t)wire->weight,
+	};
+	batch_add_sample(batch, &row);
+}
+
+void rows_add_marker(struct recording *recording, const char *name)
+{
+	struct batch_marker marker = {.recording = recording->row.key, .time_ns = clock_unix_ns(), .name = name};
+	batch_add_marker(storage_batch(recording->setup.stages->storage), &marker);
+}
+
+void rows_add_shortfall(struct recording *recording, struct shortfall *shortfall, int64_t missing_ns, bool is_last,
+                        const char *thread)
+{
+	int64_t gain_ns = (is_last ? missing_ns : MIN(missing_ns, shortfall->last_seen_ns)) - shortfall->stored_ns;
+	shortfall->last_seen_ns = missing_ns;
+	if (gain_ns < (is_last ? 1 : NS_PER_MS))
+		return;
+	shortfall->stored_ns += gain_ns;
+
+	static const struct source_place place = {.function = FUNCTION_UNATTRIBUTED};
+	struct batch *batch = storage_batch(recording->setup.stages->storage);
+	uint32_t frame = batch_named_frame(batch, &(struct batch_named_frame){.places = &place, .place_count = 1});
+	struct batch_sample row = {
+		.recording = recording->row.key,
+		.time_ns = recording->row.ended_ns ?: clock_unix_ns(),
+		.thread = thread,
+		.kind = kind_of_ticks(recording),
+		.stack = batch_stack(batch, &frame, 1, false),
+		.weight = gain_ns,
+	};
+	batch_add_sample(batch, &row);
+}
+
+void rows_add_own_shortfall(struct recording *recording, bool is_last)
+{
+	int64_t filtered_ns = (int64_t)MIN(recording->link.shared->filtered_ns, INT64_MAX / 4);
+	int64_t missing_ns = recording->cpu_ns - recording->setup.first_cpu_ns - recording->sampled_ns - filtered_ns;
+	/* Each timer is part of the way to its next tick. */
+	if (!is_last)
+		missing_ns -= threads_armed_count(recording->threads) * (int64_t)recording->link.period_ns;
+	rows_add_shortfall(recording, &recording->shortfall, missing_ns, is_last, FUNCTION_UNATTRIBUTED);
+}
