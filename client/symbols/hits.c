@@ -99,18 +99,18 @@ void hit_add(struct hit *to, const struct hit *from)
 
 static int by_address(const void *a, const void *b)
 {
-	return COLUMNS_COMPARE(((const struct hit *)a)->address, ((const struct hit *)b)->address);
+	return COMPARE(((const struct hit *)a)->address, ((const struct hit *)b)->address);
 }
 
 static int by_line(const void *left, const void *right)
 {
 	const struct hit *a = left, *b = right;
-	return g_strcmp0(a->file, b->file) ?: COLUMNS_COMPARE(a->line, b->line);
+	return g_strcmp0(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
 static int by_weight(const void *a, const void *b)
 {
-	return COLUMNS_COMPARE((*(struct hits *const *)b)->all.total.weight,
+	return COMPARE((*(struct hits *const *)b)->all.total.weight,
 			       (*(struct hits *const *)a)->all.total.weight);
 }
 

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "db/read/profile.h"
-
-struct amount {
-	int64_t count, weight;
-};
+#include "db/read/sums.h"
 
 /* Self is the code at that spot, including what was inlined there; total adds what it called. */
 struct hit {
