@@ -48,6 +48,16 @@ static char *stable_name(const struct profile_function *function, const GRegex *
 	return g_regex_replace_literal(suffixes, function->name, -1, 0, "", 0, NULL) ?: g_strdup(function->name);
 }
 
+void diff_rename_functions(const struct sides *sides, struct profile *profile)
+{
+	g_autoptr(GRegex) suffixes = g_regex_new(build_specific, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	g_autoptr(GHashTable) rebuilt = rebuilt_modules(sides);
+	for (size_t i = 1; i < profile->functions->len; i++) {
+		g_autofree char *name = stable_name(PROFILE_AT(profile, function, i), suffixes, rebuilt);
+		PROFILE_AT(profile, function, i)->name = profile_text(profile, name);
+	}
+}
+
 static void gather(GArray *rows, const struct sides *sides, bool by_total)
 {
 	g_autoptr(GRegex) suffixes = g_regex_new(build_specific, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);

@@ -23,5 +23,7 @@ struct diff_row {
 
 /* A GArray of rows: real changes first, the largest first. Changes below min_percent count as none. */
 GArray *diff_rows(const struct sides *sides, bool by_total, double min_percent);
+/* Gives a finished profile of one side the names that the rows have. */
+void diff_rename_functions(const struct sides *sides, struct profile *profile);
 /* The first limit of them, or all for 0. */
 struct table *diff_table(const GArray *rows, const struct selector *selector, size_t limit);

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/when.h"
+#include "db/read/sums.h"
 
 #define EVEN_TOLERANCE 1.05
 
@@ -134,8 +135,6 @@ bool export_has_real_times(const struct profile *profile)
 			return true;
 	return false;
 }
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare_threads(const struct profile_row *a, const struct profile_row *b)
 {

@@ -35,7 +35,7 @@ struct writer {
 struct thread {
 	const struct writer *writer;
 	const struct profile_row *last; /* Of its rows. */
-	bool leads; /* It is its recording's first, and so takes the markers that belong to no other. */
+	bool leads; /* It is its recording's first. */
 	json_t *samples, *markers, *stacks, *frames, *functions, *resources, *strings;
 	/* From a text, or a number of the profile's, to an index plus 1. */
 	GHashTable *string_index, *stack_index, *frame_index, *function_index, *resource_index;
@@ -217,12 +217,16 @@ static void *thread_key(uint32_t recording, int32_t tid)
 	return GSIZE_TO_POINTER((uint64_t)recording << 32 | (uint32_t)tid);
 }
 
+/* A marker goes on its own thread, else on the main one, else on the first that has samples. */
 static bool owns(const struct thread *thread, uint32_t recording, int32_t tid)
 {
 	if (recording != thread->last->recording)
 		return false;
 	if (tid && g_hash_table_contains(thread->writer->sampled, thread_key(recording, tid)))
 		return tid == thread->last->tid;
+	int32_t pid = PROFILE_AT(thread->writer->profile, recording, recording)->pid;
+	if (pid && g_hash_table_contains(thread->writer->sampled, thread_key(recording, pid)))
+		return pid == thread->last->tid;
 	return thread->leads;
 }
 

@@ -57,7 +57,6 @@ void page_data_write(const struct profile *profile, const struct selector *selec
 		sample_bytes = MAX(sample_bytes, PROFILE_AT(profile, recording, i)->heap_bytes);
 	fprintf(out, "{\"kind\":\"%s\",\"unit\":\"%s\",\"sample_bytes\":%" PRId64, select_kind_name(selector->kind),
 		bytes ? "bytes" : "nanoseconds", sample_bytes);
-	fprintf(out, ",\"seconds\":%.3f", (profile->to_ns - profile->from_ns) / 1e9);
 	write_member(out, ",\"range\":",
 		     profile->from_ns == profile->to_ns ? when_local(profile->to_ns).text
 							: when_range(profile->from_ns, profile->to_ns).text);

@@ -77,7 +77,8 @@ static struct error *visit_fields(const struct pprof_file *file, bool samples, f
 			CLEANUP(message_free)
 			Pprof__Profile *field = pprof__profile__unpack(NULL, reader.at - start, start);
 			err = field ? visit(field, offset, data)
-				    : error_new(ERROR_INVALID, "field %" PRIu64 " is not as pprof defines it", number);
+				    : error_new(ERROR_INVALID, "field %" PRIu64 " is malformed, or this is not pprof",
+						number);
 		}
 		if (err)
 			return error_wrap(err, "offset %zu", offset);

@@ -7,19 +7,33 @@
 
 /* Name, extension, and whether it is exported. */
 #define EACH_ASSET(X) \
+	X(api, js, false) \
+	X(chart, js, false) \
 	X(colors, js, true) \
+	X(compare, js, false) \
 	X(dom, js, true) \
 	X(explorer, js, true) \
+	X(filters, js, false) \
 	X(flame, js, true) \
 	X(format, js, true) \
 	X(functions, js, true) \
+	X(icon, svg, false) \
+	X(index, html, false) \
 	X(keys, js, true) \
+	X(leaks, js, false) \
+	X(listing, js, false) \
+	X(main, js, false) \
+	X(overview, js, false) \
 	X(profile, js, true) \
+	X(selection, js, false) \
+	X(sql, js, false) \
+	X(stalls, js, false) \
 	X(standalone, js, true) \
 	X(state, js, true) \
 	X(style, css, false) \
 	X(table, js, true) \
 	X(theme, js, true) \
+	X(timeline, js, false) \
 	X(tooltip, js, true) \
 	X(tree, js, true)
 

@@ -1,6 +1,7 @@
 /* The table of requests. */
 #include <string.h>
 
+#include "daemon/control/import_request.h"
 #include "daemon/control/recording_requests.h"
 
 static struct error *answer_hello(struct request *request, const struct services *services)
@@ -24,6 +25,7 @@ static const struct entry {
 	{.name = "release", .handler = answer_release},
 	{.name = "detach", .handler = answer_detach},
 	{.name = "mark", .handler = answer_mark},
+	{.name = "import", .handler = answer_import},
 };
 
 static const struct entry *entry_named(const char *name)

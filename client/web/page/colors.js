@@ -50,12 +50,13 @@ export function originLegend(origins) {
 }
 
 /**
- * Whether a change is more than three standard errors, taking samples to arrive at random.
+ * Whether one call path changed by a tenth, and by three standard errors if samples arrive at random.
  * @param {import("./profile.js").Sum} sum
  */
-export function exceedsNoise({ weight, count, weightBefore, countBefore }) {
+export function pathChanged({ weight, count, weightBefore, countBefore }) {
 	const variance = (count && weight ** 2 / count) + (countBefore && weightBefore ** 2 / countBefore);
-	return (weight - weightBefore) ** 2 > 9 * variance;
+	const change = Math.abs(weight - weightBefore);
+	return change >= weightBefore / 10 && change ** 2 > 9 * variance;
 }
 
 /** @param {number} change From -1, gone, to 1, new. */
@@ -69,6 +70,6 @@ export function changeColor(change) {
 
 /** @param {import("./profile.js").Sum} sum */
 export function differenceColor(sum) {
-	if (!exceedsNoise(sum)) return neutralColor();
+	if (!pathChanged(sum)) return neutralColor();
 	return changeColor((sum.weight - sum.weightBefore) / Math.max(sum.weight, sum.weightBefore));
 }

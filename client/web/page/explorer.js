@@ -1,5 +1,5 @@
 // One profile, or a comparison of two, to explore: the flame graph with its controls, above the function table.
-import { changeColor, exceedsNoise, neutralColor, originLegend } from "./colors.js";
+import { changeColor, pathChanged, neutralColor, originLegend } from "./colors.js";
 import { button, fill, html, swatch } from "./dom.js";
 import { Flame } from "./flame.js";
 import * as format from "./format.js";
@@ -34,7 +34,7 @@ function describe(tree, node) {
 	const details = profile.functions[node.id];
 	/** @param {number} weight */
 	const figures = (weight) => [weightText(profile, weight), format.percent(weight, profile.total.weight)];
-	const verdict = exceedsNoise(total) ? format.relativeChange(total.weightBefore, total.weight) : "noise";
+	const verdict = pathChanged(total) ? format.relativeChange(total.weightBefore, total.weight) : "unchanged";
 	const rows = profile.before
 		? [
 				["Before", weightText(profile, total.weightBefore)],
@@ -56,7 +56,7 @@ function summary(profile) {
 	if (profile.before)
 		return [
 			html("strong", {}, `${weightText(profile, total.weightBefore)} → ${weightText(profile, total.weight)}`),
-			` ${kind?.measure} · ${exceedsNoise(total) ? format.relativeChange(total.weightBefore, total.weight) : "within noise"}`,
+			` ${kind?.measure} · ${pathChanged(total) ? format.relativeChange(total.weightBefore, total.weight) : "unchanged"}`,
 		];
 	return [
 		html("strong", {}, weightText(profile, total.weight)),
@@ -70,7 +70,7 @@ function legend(profile) {
 	return [
 		[changeColor(0.6), "more after"],
 		[changeColor(-0.6), "less after"],
-		[neutralColor(), "within sampling noise"],
+		[neutralColor(), "unchanged, or within noise"],
 	];
 }
 

@@ -1,5 +1,5 @@
 // The table of a profile's functions, beside the callers and callees of the chosen one.
-import { exceedsNoise } from "./colors.js";
+import { pathChanged } from "./colors.js";
 import { fill, html, notice } from "./dom.js";
 import * as format from "./format.js";
 import * as state from "./state.js";
@@ -29,29 +29,37 @@ export function changeText(profile, sum) {
 
 /**
  * A column of weights, as shares of a whole; in a comparison, of their changes.
- * @template Row
+ * @template {{name: string}} Row
  * @param {Profile} profile
  * @param {string} title
  * @param {(row: Row) => Sum} pick
  * @param {number} whole
+ * @param {Set<string>} [changed] The functions whose change is real, where profctl has judged that.
  * @returns {import("./table.js").Column<Row>}
  */
-function weightColumn(profile, title, pick, whole) {
-	/** @param {Sum} sum */
-	const share = ({ weight }) => meter(weightText(profile, weight), format.percent(weight, whole), weight / whole);
-	/** @param {Sum} sum */
-	const change = (sum) => {
-		const verdict = !exceedsNoise(sum) ? "noise" : sum.weight > sum.weightBefore ? "more" : "less";
-		const relative = verdict === "noise" ? "noise" : format.relativeChange(sum.weightBefore, sum.weight);
-		const cell = meter(changeText(profile, sum), relative, 0);
-		cell.classList.add(verdict);
+function weightColumn(profile, title, pick, whole, changed) {
+	/** @param {Row} row */
+	const share = (row) => {
+		const { weight } = pick(row);
+		return meter(weightText(profile, weight), format.percent(weight, whole), weight / whole);
+	};
+	/** @param {Row} row */
+	const change = (row) => {
+		const sum = pick(row);
+		const real = changed?.has(row.name) ?? pathChanged(sum);
+		const cell = meter(
+			changeText(profile, sum),
+			real ? format.relativeChange(sum.weightBefore, sum.weight) : "≈",
+			0,
+		);
+		cell.classList.add(!real ? "noise" : sum.weight > sum.weightBefore ? "more" : "less");
 		return cell;
 	};
 	return {
 		title: profile.before ? `${title} change` : title,
 		kind: "number",
 		value: (row) => pick(row).weight - pick(row).weightBefore,
-		cell: (row) => (profile.before ? change : share)(pick(row)),
+		cell: profile.before ? change : share,
 	};
 }
 
@@ -74,8 +82,20 @@ function functionColumns(profile) {
 			value: (/** @type {FunctionRow} */ row) => row.self[side],
 			cell: (/** @type {FunctionRow} */ row) => weightText(profile, row.self[side]),
 		})),
-		weightColumn(profile, "Self", (/** @type {FunctionRow} */ row) => row.self, profile.total.weight),
-		weightColumn(profile, "Total", (/** @type {FunctionRow} */ row) => row.total, profile.total.weight),
+		weightColumn(
+			profile,
+			"Self",
+			(/** @type {FunctionRow} */ row) => row.self,
+			profile.total.weight,
+			profile.changed.self,
+		),
+		weightColumn(
+			profile,
+			"Total",
+			(/** @type {FunctionRow} */ row) => row.total,
+			profile.total.weight,
+			profile.changed.total,
+		),
 	];
 }
 
@@ -112,7 +132,7 @@ export class Functions {
 	show(profile, matches) {
 		const fresh = profile !== this.#profile;
 		/** @param {FunctionRow} row */
-		const real = (row) => Number(Boolean(profile.before) && exceedsNoise(row.self));
+		const real = (row) => Number(profile.changed.self.has(row.name));
 		if (fresh)
 			this.#rows = profile
 				.functionSums()

@@ -9,7 +9,6 @@ import { printable } from "./dom.js";
  * @property {string} range The times that it covers.
  * @property {string[]} notes What is missing from it.
  * @property {number} sample_bytes The mean bytes between sampled allocations, or 0.
- * @property {number} seconds For how long something was recorded in that range.
  * @property {{name: string, label?: string, module: string, file: string, origin: string}[]} functions
  * @property {number[][]} stacks Each holds a weight, a count, how many frames it shares with the stack before it,
  *   and then the rest of its functions, root first.
@@ -20,6 +19,14 @@ import { printable } from "./dom.js";
  * @typedef {{weight: number, count: number, weightBefore: number, countBefore: number}} Sum
  */
 
+/**
+ * What a profile is compared with, as profctl sends it.
+ * @typedef {object} Comparison
+ * @property {ProfileData} before
+ * @property {[before: number, after: number]} divisors Each side's recorded seconds; 1 for live memory.
+ * @property {{self: string[], total: string[]}} changed The functions that `profctl diff` calls changed.
+ */
+
 /** @returns {Sum} */
 export function emptySum() {
 	return { weight: 0, count: 0, weightBefore: 0, countBefore: 0 };
@@ -28,9 +35,14 @@ export function emptySum() {
 export class Profile {
 	/**
 	 * @param {ProfileData} data
-	 * @param {ProfileData} [before] What to compare it with. Weights then become rates, per second recorded.
+	 * @param {Comparison} [comparison] With one, weights become rates.
 	 */
-	constructor(data, before) {
+	constructor(data, comparison) {
+		const before = comparison?.before;
+		this.changed = {
+			self: new Set(comparison?.changed.self.map(printable)),
+			total: new Set(comparison?.changed.total.map(printable)),
+		};
 		this.data = data;
 		this.before = before;
 		/** @type {ProfileData["functions"]} */
@@ -46,8 +58,8 @@ export class Profile {
 		this.frames = new Int32Array(stacks.reduce((sum, stack) => sum + stack[2] + stack.length - 3, 0));
 		this.weights = new Float64Array(this.size);
 		this.counts = new Float64Array(this.size);
-		this.#unpack(data, 0);
-		if (before) this.#unpack(before, data.stacks.length);
+		this.#unpack(data, 0, comparison?.divisors[1] ?? 1);
+		if (before) this.#unpack(before, data.stacks.length, comparison.divisors[0]);
 
 		this.total = emptySum();
 		for (let stack = 0; stack < this.size; stack++) this.add(this.total, stack);
@@ -56,10 +68,10 @@ export class Profile {
 	/**
 	 * @param {ProfileData} part
 	 * @param {number} first The number that its first stack gets.
+	 * @param {number} divisor
 	 */
-	#unpack(part, first) {
+	#unpack(part, first, divisor) {
 		const ids = part.functions.map((details) => this.#intern(details));
-		const scale = this.before && part.kind !== "live" ? 1 / (part.seconds || 1) : 1;
 		part.stacks.forEach((packed, index) => {
 			const stack = first + index;
 			let at = this.starts[stack];
@@ -67,7 +79,7 @@ export class Profile {
 			at += packed[2];
 			for (let i = 3; i < packed.length; i++) this.frames[at++] = ids[packed[i]];
 			this.starts[stack + 1] = at;
-			this.weights[stack] = packed[0] * scale;
+			this.weights[stack] = packed[0] / divisor;
 			// Counts of allocations are scaled up. How noisy a change is depends on how many were really sampled.
 			const sampled = this.before && part.sample_bytes ? Math.ceil(packed[0] / part.sample_bytes) : Infinity;
 			this.counts[stack] = Math.min(packed[1], sampled);

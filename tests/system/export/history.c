@@ -2,7 +2,8 @@
  * Writes a seeded history with every kind of row, for the tests of exports and of the web page. Usage: history DB
  *
  * shop: an hour from 2026-01-01 03:00 UTC. v1 runs until 03:28 and spikes in compress at 03:12; after a gap, v2 takes
- * twice as long in parse_number and leaks in remember. timed: --timeline and --clock user. hostile: bad text throughout.
+ * twice as long in parse_number and leaks in remember. timed: --timeline and --clock user. hostile: bad text
+ * throughout.
  */
 #include <stdio.h>
 #include <string.h>
@@ -18,7 +19,12 @@
 #define HEAP_BYTES 524288
 #define HOSTILE "</script><script>alert(1)</script>\"';\n\033[2J\xff\xef\xbf\xbf&<!--"
 
-enum { V1 = 1, V2, TIMED, HOSTILE_KEY };
+enum {
+	V1 = 1,
+	V2,
+	TIMED,
+	HOSTILE_KEY
+};
 
 static struct batch *batch;
 static GRand *dice;
@@ -35,12 +41,10 @@ static uint32_t add_frame(const char *spelling, const char *callee)
 	struct source_place places[] = {{names[1], "src/inline.h", line + 1}, {names[0], "src/shop.c", line}};
 	if (library)
 		places[1] = (struct source_place){.function = names[0]};
-	struct batch_named_frame frame = {.module = batch_module(batch, &module),
-					  .address = 0x1000 + g_str_hash(spelling) % 4096 * 512 + line,
-					  .origin = library ? ORIGIN_LIBRARY : ORIGIN_APP,
-					  .places = names[1] ? places : places + 1,
-					  .place_count = names[1] ? 2 : 1};
-	return batch_named_frame(batch, &frame);
+	uint32_t handle = batch_module(batch, &module);
+	uint64_t address = 0x1000 + g_str_hash(spelling) % 65521 * 512 + line;
+	batch_name(batch, handle, address, NAME_DEBUG, names[1] ? places : places + 1, names[1] ? 2 : 1);
+	return batch_code_frame(batch, handle, address, library ? ORIGIN_LIBRARY : ORIGIN_APP);
 }
 
 /* path is root first, separated by "|". It is complete if it starts in main. */

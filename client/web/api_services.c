@@ -1,0 +1,150 @@
+/* Tells the page which services there are, and what was recorded of each. */
+#include <string.h>
+
+#include "client/web/api.h"
+
+/* What some recordings have in common. */
+struct group {
+	const char *name;
+	int64_t since_ns, until_ns;
+	bool running;
+	unsigned kinds; /* A bit for each select_kind. */
+	GPtrArray *recordings;
+};
+
+static void group_free(void *group)
+{
+	g_ptr_array_unref(((struct group *)group)->recordings);
+	g_free(group);
+}
+
+static unsigned kinds_of(const struct profile_recording *recording)
+{
+	unsigned kinds = recording->heap_bytes ? 1 << SELECT_ALLOC | 1 << SELECT_LIVE : 0;
+	if (!recording->hz && kinds)
+		return kinds;
+	if (!g_strcmp0(recording->clock, "wall"))
+		kinds |= 1 << SELECT_WAIT | 1 << SELECT_WALL;
+	return kinds | 1 << (g_strcmp0(recording->clock, "user") ? SELECT_CPU : SELECT_USER);
+}
+
+/* recordings is oldest first, and so is the result. Those with no such name are left out. */
+static GPtrArray *group_by(const GPtrArray *recordings, bool by_revision)
+{
+	GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
+	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < recordings->len; i++) {
+		const struct profile_recording *recording = recordings->pdata[i];
+		const char *name = by_revision ? recording->revision : recording->service;
+		if (!name || !*name)
+			continue;
+		struct group *group = g_hash_table_lookup(by_name, name);
+		if (!group) {
+			group = g_new(struct group, 1);
+			*group = (struct group){.name = name, .since_ns = INT64_MAX, .recordings = g_ptr_array_new()};
+			g_hash_table_insert(by_name, (void *)name, group);
+			g_ptr_array_add(groups, group);
+		}
+		group->since_ns = MIN(group->since_ns, recording->started_ns);
+		group->until_ns = MAX(group->until_ns, profile_recording_end(recording));
+		group->running |= !recording->ended_ns;
+		group->kinds |= kinds_of(recording);
+		g_ptr_array_add(group->recordings, (void *)recording);
+	}
+	return groups;
+}
+
+static json_t *describe(const struct group *group)
+{
+	return json_pack("{so so so}", "name", api_text(group->name), "since", api_time(group->since_ns), "until",
+			 api_time(group->until_ns));
+}
+
+static json_t *describe_revisions(const GPtrArray *recordings)
+{
+	g_autoptr(GPtrArray) groups = group_by(recordings, true);
+	json_t *revisions = json_array();
+	for (guint i = 0; i < groups->len; i++)
+		json_array_append_new(revisions, describe(groups->pdata[i]));
+	return revisions;
+}
+
+static json_t *describe_service(const struct group *group)
+{
+	static const enum select_kind order[] = {SELECT_CPU,  SELECT_USER,  SELECT_WALL,
+						 SELECT_WAIT, SELECT_ALLOC, SELECT_LIVE};
+	json_t *service = describe(group), *kinds = json_array();
+	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
+		if (group->kinds & 1 << order[i])
+			json_array_append_new(kinds, json_string(select_kind_name(order[i])));
+	json_object_set_new(service, "running", json_boolean(group->running));
+	json_object_set_new(service, "kinds", kinds);
+	json_object_set_new(service, "revisions", describe_revisions(group->recordings));
+	return service;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct profile_recording *a = *(void *const *)left, *b = *(void *const *)right;
+	return (a->started_ns > b->started_ns) - (a->started_ns < b->started_ns);
+}
+
+static GPtrArray *recordings_by_start(const struct profile *profile)
+{
+	GPtrArray *recordings = g_ptr_array_new();
+	for (guint i = 0; i < profile->recordings->len; i++)
+		g_ptr_array_add(recordings, PROFILE_AT(profile, recording, i));
+	g_ptr_array_sort(recordings, compare_starts);
+	return recordings;
+}
+
+json_t *api_revisions(const struct profile *profile)
+{
+	g_autoptr(GPtrArray) recordings = recordings_by_start(profile);
+	json_t *stretches = json_array();
+	struct group stretch = {0};
+	for (guint i = 0; i <= recordings->len; i++) {
+		const struct profile_recording *recording = i < recordings->len ? recordings->pdata[i] : NULL;
+		/* A service's helper programs have build ids of their own, but are no deploy. */
+		if (recording && (!recording->revision || (recording->parent_id && stretch.name &&
+							   profile_recording_end(recording) <= stretch.until_ns)))
+			continue;
+		if (!recording || recording->revision != stretch.name) {
+			if (stretch.name)
+				json_array_append_new(stretches, describe(&stretch));
+			if (!recording)
+				break;
+			stretch = (struct group){.name = recording->revision, .since_ns = recording->started_ns};
+		}
+		stretch.until_ns = MAX(stretch.until_ns, profile_recording_end(recording));
+	}
+	return stretches;
+}
+
+static int compare_recency(const void *left, const void *right)
+{
+	const struct group *a = *(void *const *)left, *b = *(void *const *)right;
+	if (a->running && b->running)
+		return strcmp(a->name, b->name);
+	return (a->until_ns < b->until_ns) - (a->until_ns > b->until_ns);
+}
+
+struct error *api_services(struct api_request *request)
+{
+	reading_refresh(request->reading);
+	CLEANUP(selector_free) struct selector *selector = NULL;
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(api_load(request, 0, &selector, &profile));
+	g_autoptr(GPtrArray) recordings = recordings_by_start(profile);
+	g_autoptr(GPtrArray) groups = group_by(recordings, false);
+	g_ptr_array_sort(groups, compare_recency);
+	json_t *services = json_array();
+	for (guint i = 0; i < groups->len; i++)
+		json_array_append_new(services, describe_service(groups->pdata[i]));
+
+	g_autoptr(GDateTime) now = g_date_time_new_now_local();
+	return api_reply(request,
+			 json_pack("{so si so}", "zone",
+				   api_text(g_time_zone_get_identifier(g_date_time_get_timezone(now))), "utc_offset",
+				   (int)(g_date_time_get_utc_offset(now) / G_TIME_SPAN_SECOND), "services", services));
+}

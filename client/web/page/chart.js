@@ -1,0 +1,175 @@
+// Draws use over time, with its gaps, revisions, markers and chosen ranges.
+import { svg } from "./dom.js";
+import * as format from "./format.js";
+
+/**
+ * @typedef {object} TimelineData
+ * @property {string} kind
+ * @property {format.Unit} unit
+ * @property {{since: number, until: number, value: number | null, spike: boolean, cause: string}[]} steps Each starts where the one
+ *   before ends. A value is cores, bytes a second or live bytes; null where nothing was recorded.
+ * @property {{time: number, name: string}[]} markers
+ * @property {import("./selection.js").Revision[]} revisions
+ */
+
+/** @typedef {import("./selection.js").Range & {name: string}} NamedRange */
+
+const LEFT = 72;
+const TOP = 22;
+const BOTTOM = 112;
+const HEIGHT = 132;
+const LETTER_WIDTH = 7;
+const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200];
+
+/**
+ * @param {TimelineData} data
+ * @param {number} value
+ */
+export function valueText({ kind, unit }, value) {
+	if (unit === "bytes") return format.bytes(value) + (kind === "live" ? "" : "/s");
+	const busy = Number(value.toPrecision(3));
+	return `${busy} ${kind === "cpu" || kind === "user" ? "core" : "thread"}${busy === 1 ? "" : "s"}`;
+}
+
+/**
+ * The least round figure that is not below value.
+ * @param {number} value
+ * @param {format.Unit} unit
+ */
+function roundUp(value, unit) {
+	const base = unit === "bytes" ? 1024 ** Math.floor(Math.log2(value) / 10) : 1;
+	const power = base * 10 ** Math.floor(Math.log10(value / base));
+	// A thread that is always busy measures a hair over one core; that should not double the scale.
+	return power * ([1, 1.2, 1.6, 2, 3, 4, 5, 6, 8].find((factor) => factor * power * 1.02 >= value) ?? 10);
+}
+
+/**
+ * @param {string} text
+ * @param {number} width
+ */
+function fit(text, width) {
+	const letters = Math.floor(width / LETTER_WIDTH);
+	return text.length <= letters ? text : letters < 4 ? "" : `${text.slice(0, letters - 1)}…`;
+}
+
+export class Chart {
+	/**
+	 * @param {TimelineData} data With at least one step.
+	 * @param {number} width
+	 */
+	constructor(data, width) {
+		this.data = data;
+		this.width = width;
+		this.since = data.steps[0].since;
+		this.until = data.steps[data.steps.length - 1].until;
+		this.most = roundUp(Math.max(...data.steps.map(({ value }) => value ?? 0)) || 1, data.unit);
+		this.overlay = svg("g");
+		const hatch = svg(
+			"pattern",
+			{ id: "hatch", width: 7, height: 7, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
+			svg("line", { class: "hatch", y2: 7 }),
+		);
+		const parts = [...this.#axes(), ...this.#bars(), ...this.#revisions(), this.overlay, ...this.#markers()];
+		this.element = svg("svg", { width, height: HEIGHT, "aria-hidden": "true" }, hatch, ...parts);
+	}
+
+	/** @param {number} time */
+	x(time) {
+		const share = Math.min(Math.max((time - this.since) / (this.until - this.since), 0), 1);
+		return LEFT + share * (this.width - LEFT - 1);
+	}
+
+	/**
+	 * The index of the step that is drawn at x, or of the nearest.
+	 * @param {number} x
+	 */
+	stepAt(x) {
+		const index = this.data.steps.findIndex(({ until }) => x < this.x(until));
+		return index < 0 ? this.data.steps.length - 1 : index;
+	}
+
+	/**
+	 * @param {string} name
+	 * @param {import("./selection.js").Range} range
+	 * @param {number} top
+	 * @param {number} bottom
+	 * @param {number} gap To leave on its right.
+	 */
+	#block(name, { since, until }, top = TOP, bottom = BOTTOM, gap = 0) {
+		const x = Math.round(this.x(since));
+		const width = Math.max(Math.round(this.x(until)) - x - gap, 0);
+		return svg("rect", { class: name, x, y: top, width, height: bottom - top });
+	}
+
+	*#axes() {
+		for (const share of [0, 0.5, 1]) {
+			const y = BOTTOM - share * (BOTTOM - TOP) + 0.5;
+			yield svg("line", { class: "grid", x1: LEFT, x2: this.width, y1: y, y2: y });
+			const text = share ? valueText(this.data, share * this.most) : "0";
+			yield svg("text", { x: LEFT - 6, y: y + 4, "text-anchor": "end" }, text);
+		}
+		const least = ((this.until - this.since) * 100) / this.width;
+		const interval = TICK_SECONDS.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400;
+		const offset = format.zoneOffset(this.since);
+		for (
+			let local = Math.ceil((this.since + offset) / interval) * interval;
+			local - offset <= this.until;
+			local += interval
+		) {
+			const time = local - format.zoneOffset(local - offset);
+			const x = Math.round(this.x(time)) + 0.5;
+			const text = local % 86400 ? format.clock(time).slice(0, interval < 60 ? 8 : 5) : format.day(time);
+			yield svg("line", { class: "grid", x1: x, x2: x, y1: BOTTOM, y2: BOTTOM + 4 });
+			if (x < this.width - 32) yield svg("text", { x, y: BOTTOM + 16, "text-anchor": "middle" }, text);
+		}
+	}
+
+	*#bars() {
+		const gap = this.width / this.data.steps.length > 4 ? 1 : 0;
+		for (const step of this.data.steps) {
+			if (step.value === null) yield this.#block("gap", step);
+			if (!step.value) continue;
+			const height = Math.max((step.value / this.most) * (BOTTOM - TOP), 1);
+			yield this.#block(step.spike ? "spike" : "use", step, BOTTOM - height, BOTTOM, gap);
+		}
+	}
+
+	/** A strip above the bars. Where revisions ran side by side, it names the one that started last. */
+	*#revisions() {
+		const { revisions } = this.data;
+		for (const [index, revision] of revisions.entries()) {
+			const until = Math.min(revision.until, revisions[index + 1]?.since ?? Infinity);
+			const x = this.x(revision.since);
+			yield this.#block("revision", { since: revision.since, until }, 0, TOP - 6, 2);
+			yield svg("text", { class: "revision-name", x: x + 5, y: 12 }, fit(revision.name, this.x(until) - x - 10));
+		}
+	}
+
+	*#markers() {
+		const places = this.data.markers.map(({ time, name }) => ({ x: Math.round(this.x(time)) + 0.5, name }));
+		const apart = places.filter(({ x }, index) => x !== places[index - 1]?.x);
+		for (const [index, { x, name }] of apart.entries()) {
+			const room = (apart[index + 1]?.x ?? this.width) - x - 10;
+			if (apart.length < 40) yield svg("line", { class: "marker", x1: x, x2: x, y1: TOP, y2: BOTTOM });
+			yield svg("path", { class: "marker", d: `M${x - 3} ${TOP - 3}h6l-3 5z` });
+			yield svg("text", { class: "marker-name", x: x + 6, y: TOP + 12 }, fit(name, room));
+		}
+	}
+
+	/** @param {NamedRange[]} ranges One with no name dims all else. */
+	highlight(ranges) {
+		this.overlay.replaceChildren();
+		for (const range of ranges) {
+			if (!range.name)
+				this.overlay.append(
+					this.#block("outside", { since: this.since, until: range.since }, TOP - 2),
+					this.#block("outside", { since: range.until, until: this.until }, TOP - 2),
+				);
+			if (range.until <= this.since || range.since >= this.until) continue;
+			this.overlay.append(
+				this.#block(`range ${range.name.toLowerCase()}`, range),
+				svg("text", { class: "range-name", x: this.x(range.since) + 6, y: TOP + 28 }, range.name),
+			);
+		}
+	}
+}

@@ -1,0 +1,220 @@
+// The timeline card: choosing a range of it, by pointer or by keyboard.
+import { Panel, ask } from "./api.js";
+import { Chart, valueText } from "./chart.js";
+import { button, fill, html, notice } from "./dom.js";
+import { KINDS } from "./explorer.js";
+import * as format from "./format.js";
+import { bindKey, describeKeys } from "./keys.js";
+import * as selection from "./selection.js";
+import * as state from "./state.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+/**
+ * What the timeline's ranges mean to the view below it.
+ * @typedef {object} RangeUse
+ * @property {() => import("./chart.js").NamedRange[]} ranges
+ * @property {(range: selection.Range) => void} choose
+ */
+
+/** @type {RangeUse} */
+const SELECTING = {
+	ranges: () => [selection.dragged()].flatMap((range) => (range ? [{ ...range, name: "" }] : [])),
+	choose: ({ since, until }) => state.set({ from: String(since), to: String(until) }),
+};
+
+const clearRange = () => state.set({ from: "", to: "" });
+
+/** @param {selection.Range} range */
+function showWindow({ since, until }) {
+	state.set({ since: format.unambiguous(since), until: format.unambiguous(until), from: "", to: "" });
+}
+
+export class Timeline {
+	/** @type {import("./chart.js").TimelineData | null} */
+	#data = null;
+	/** @type {Chart | null} */
+	#chart = null;
+	#use = SELECTING;
+	/** @type {{anchor: number, cursor: number} | null} The steps that are being chosen. */
+	#sweep = null;
+
+	#panel = new Panel();
+	#summary = html("p", { class: "summary" });
+	#canvas = html("div", { class: "chart", tabindex: 0, role: "application" });
+	#zoomIn = button("Zoom to range", () => this.#zoom(selection.dragged()));
+	#clear = button("Clear", clearRange);
+
+	/** @param {Node[]} controls */
+	constructor(controls) {
+		const zoomOut = button("Zoom out", () => this.#zoomOut());
+		const toolbar = html(
+			"header",
+			{ class: "toolbar" },
+			this.#summary,
+			this.#zoomIn,
+			this.#clear,
+			zoomOut,
+			...controls,
+		);
+		this.element = html("section", { class: "card timeline" }, toolbar, this.#panel.element);
+		this.#canvas.ariaLabel = "Use over time. Arrow keys move, with Shift they extend, and Enter selects.";
+		this.#canvas.addEventListener("pointerdown", (event) => this.#grab(event));
+		this.#canvas.addEventListener("pointermove", (event) => this.#move(event));
+		this.#canvas.addEventListener("pointerup", () => this.#commit());
+		this.#canvas.addEventListener("pointercancel", () => this.#cancel());
+		this.#canvas.addEventListener("pointerleave", hideTooltip);
+		this.#canvas.addEventListener("blur", () => this.#cancel());
+		this.#canvas.addEventListener("keydown", (event) => this.#press(event));
+		new ResizeObserver(() => this.#draw()).observe(this.#canvas);
+		bindKey("t", "Go to the timeline", () => this.#canvas.focus());
+		describeKeys(["←", "→", "Enter", "Esc"], "Timeline: move (with Shift, extend), select, clear");
+		bindKey("+", "Zoom the timeline to the selected range", () => this.#zoom(selection.dragged()));
+		bindKey("-", "Zoom the timeline out", () => this.#zoomOut());
+	}
+
+	/** The times that the chart spans, if it shows any. */
+	get range() {
+		return this.#chart && { since: this.#chart.since, until: this.#chart.until };
+	}
+
+	/** @param {RangeUse} [use] */
+	async update(use = SELECTING) {
+		this.#use = use;
+		this.#zoomIn.hidden = this.#clear.hidden = !selection.dragged();
+		const query = selection.windowQuery();
+		this.highlight();
+		await this.#panel.load(
+			query,
+			(signal) => ask("timeline", query, signal),
+			(/** @type {import("./chart.js").TimelineData} */ data) => {
+				this.#data = data.steps.length ? data : null;
+				this.#sweep = null;
+				this.#draw();
+				return [
+					this.#data
+						? this.#canvas
+						: notice("Nothing was recorded then", "Zoom out, or choose another range."),
+				];
+			},
+		);
+	}
+
+	#draw() {
+		this.#chart = this.#data && new Chart(this.#data, this.#canvas.clientWidth || this.element.clientWidth);
+		fill(this.#canvas, this.#chart?.element);
+		this.highlight();
+	}
+
+	highlight() {
+		const sweep = this.#sweptRange();
+		this.#chart?.highlight(sweep ? [{ ...sweep, name: "" }] : this.#use.ranges());
+		const range = sweep ?? selection.dragged() ?? this.range;
+		const hint = range && !sweep && !selection.dragged() && " · drag to select";
+		const title = html("strong", {}, KINDS.get(selection.kind())?.name);
+		fill(this.#summary, title, range && ` ${format.period(range.since, range.until)}`, hint);
+	}
+
+	#sweptRange() {
+		if (!this.#sweep || !this.#data) return null;
+		const { anchor, cursor } = this.#sweep;
+		const { steps } = this.#data;
+		return { since: steps[Math.min(anchor, cursor)].since, until: steps[Math.max(anchor, cursor)].until };
+	}
+
+	/** @param {PointerEvent} event */
+	#stepAt(event) {
+		return this.#chart?.stepAt(event.clientX - this.#canvas.getBoundingClientRect().left) ?? 0;
+	}
+
+	/** @param {PointerEvent} event */
+	#grab(event) {
+		if (event.button) return;
+		this.#canvas.setPointerCapture(event.pointerId);
+		this.#sweep = { anchor: this.#stepAt(event), cursor: this.#stepAt(event) };
+		this.highlight();
+	}
+
+	/** @param {PointerEvent} event */
+	#move(event) {
+		if (this.#sweep && this.#canvas.hasPointerCapture(event.pointerId)) {
+			this.#sweep.cursor = this.#stepAt(event);
+			this.highlight();
+		}
+		this.#describe(this.#stepAt(event), event.clientX, event.clientY);
+	}
+
+	#commit() {
+		const range = this.#sweptRange();
+		this.#cancel();
+		if (range) this.#use.choose(range);
+	}
+
+	#cancel() {
+		this.#sweep = null;
+		hideTooltip();
+		this.highlight();
+	}
+
+	/**
+	 * @param {number} index
+	 * @param {number} x
+	 * @param {number} y
+	 */
+	#describe(index, x, y) {
+		if (!this.#data) return;
+		const { since, until, value, spike, cause } = this.#data.steps[index];
+		const revisions = this.#data.revisions.filter((each) => each.since < until && each.until > since);
+		const markers = this.#data.markers.filter(({ time }) => time >= since && time < until);
+		showTooltip(x, y, {
+			title: value === null ? "Not recorded" : valueText(this.#data, value) + (spike ? ", a spike" : ""),
+			subtitle: format.period(since, until),
+			rows: [
+				...(cause ? [["Mostly in", cause]] : []),
+				...(value === null ? [] : revisions.slice(-3).map(({ name }) => ["Revision", name])),
+				...markers.slice(0, 5).map(({ time, name }) => [format.clock(time), name]),
+				...(markers.length > 5 ? [["", format.counted(markers.length - 5, "more marker")]] : []),
+			],
+		});
+	}
+
+	/** @param {KeyboardEvent} event */
+	#press(event) {
+		if (!this.#chart || event.altKey || event.ctrlKey || event.metaKey) return;
+		const { steps } = this.#chart.data;
+		// The first key starts at the selection or, failing that, at the highest bar.
+		const highest = steps.reduce((best, step) => ((step.value ?? 0) > (best.value ?? 0) ? step : best));
+		const start = this.#chart.stepAt(this.#chart.x((selection.dragged() ?? highest).since));
+		const move = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity }[
+			event.key
+		];
+		if (move) {
+			const moved = (this.#sweep?.cursor ?? start) + (this.#sweep || Math.abs(move) > 1 ? move : 0);
+			const cursor = Math.min(Math.max(moved, 0), steps.length - 1);
+			this.#sweep = { anchor: event.shiftKey ? (this.#sweep?.anchor ?? start) : cursor, cursor };
+			this.highlight();
+			const frame = this.#canvas.getBoundingClientRect();
+			this.#describe(cursor, frame.left + this.#chart.x(steps[cursor].until), frame.top + 20);
+		} else if (event.key === "Enter") {
+			this.#commit();
+		} else if (event.key === "Escape") {
+			if (!this.#sweep) clearRange();
+			this.#cancel();
+		} else {
+			return;
+		}
+		event.preventDefault();
+	}
+
+	/** @param {selection.Range | null} range */
+	#zoom(range) {
+		if (range) showWindow(range);
+	}
+
+	/** To three times as much, within the service's history. */
+	#zoomOut() {
+		const service = selection.service();
+		const { since, until } = this.range ?? service;
+		const span = until - since;
+		this.#zoom({ since: Math.max(since - span, service.since), until: Math.min(until + span, service.until + 1) });
+	}
+}

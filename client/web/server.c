@@ -1,0 +1,200 @@
+/* Serves the page and its data through libmicrohttpd. */
+#include "client/web/server.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "client/web/api.h"
+#include "client/web/assets.h"
+
+#define TOKEN_BYTES 16
+#define MAX_CONNECTIONS 64
+#define MAX_REQUEST_BYTES (256 << 10)
+#define IDLE_SECONDS 60
+#define STATIC_PREFIX "/static/"
+#define API_PREFIX "/api/"
+#define TYPE_JSON "application/json"
+
+struct server {
+	struct MHD_Daemon *daemon;
+	struct listener listener;
+	char *const *hosts;
+	char token[2 * TOKEN_BYTES + 1];
+	GMutex lock; /* A source takes one question at a time. */
+	struct reading *reading;
+};
+
+static const char *const fixed_headers[][2] = {
+	{"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+				    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+	{"X-Content-Type-Options", "nosniff"},
+	{"Referrer-Policy", "no-referrer"},
+	{"Cross-Origin-Resource-Policy", "same-origin"},
+	{"Cache-Control", "no-store"},
+};
+
+/* Takes response. */
+static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned status, const char *type,
+				     struct MHD_Response *response)
+{
+	if (!response)
+		return MHD_NO;
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+	for (size_t i = 0; i < G_N_ELEMENTS(fixed_headers); i++)
+		MHD_add_response_header(response, fixed_headers[i][0], fixed_headers[i][1]);
+	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	enum MHD_Result result = MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result send_error(struct MHD_Connection *connection, unsigned status, const char *message)
+{
+	g_autofree char *valid = g_utf8_make_valid(message, -1);
+	json_auto_t *answer = json_pack("{ss}", "error", valid);
+	char *body = json_dumps(answer, JSON_ENSURE_ASCII);
+	return send_response(connection, status, TYPE_JSON,
+			     MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_FREE));
+}
+
+static enum MHD_Result send_asset(struct MHD_Connection *connection, const struct asset *asset)
+{
+	return send_response(
+		connection, MHD_HTTP_OK, asset_media_type(asset),
+		MHD_create_response_from_buffer(strlen(asset->bytes), (void *)asset->bytes, MHD_RESPMEM_PERSISTENT));
+}
+
+static enum MHD_Result add_argument(void *words, UNUSED enum MHD_ValueKind kind, const char *key, const char *value)
+{
+	if (strcmp(key, "token") != 0) {
+		g_ptr_array_add(words, (void *)key);
+		g_ptr_array_add(words, (void *)(value ?: ""));
+	}
+	return MHD_YES;
+}
+
+static unsigned status_for(const struct error *err)
+{
+	switch (error_kind(err)) {
+	case ERROR_USAGE:
+	case ERROR_INVALID:
+		return MHD_HTTP_BAD_REQUEST;
+	case ERROR_NOT_FOUND:
+		return MHD_HTTP_NOT_FOUND;
+	default:
+		return MHD_HTTP_INTERNAL_SERVER_ERROR;
+	}
+}
+
+static enum MHD_Result send_data(struct server *server, struct MHD_Connection *connection, const char *route)
+{
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
+	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, words);
+	g_ptr_array_add(words, NULL);
+	char *body = NULL;
+	size_t size = 0;
+	struct api_request request = {.reading = server->reading,
+				      .words = (const char *const *)words->pdata,
+				      .out = open_memstream(&body, &size)};
+	if (!request.out)
+		return MHD_NO;
+	g_mutex_lock(&server->lock);
+	CLEANUP(error_free) struct error *err = api_answer(route, &request);
+	g_mutex_unlock(&server->lock);
+	bool lost = ferror(request.out);
+	if ((fclose(request.out) || lost) && !err)
+		err = error_from_errno(ENOMEM, "hold the answer");
+	if (err) {
+		free(body);
+		return send_error(connection, status_for(err), error_message(err));
+	}
+
+	struct MHD_Response *response = MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
+	if (!*request.download)
+		return send_response(connection, MHD_HTTP_OK, TYPE_JSON, response);
+	g_autofree char *disposition = g_strdup_printf("attachment; filename=\"%s\"", request.download);
+	if (response)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
+	return send_response(connection, MHD_HTTP_OK, "application/octet-stream", response);
+}
+
+/* Takes as long wherever the first difference lies. */
+static bool has_token(const struct server *server, struct MHD_Connection *connection)
+{
+	const char *given = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token");
+	if (!given || strlen(given) != strlen(server->token))
+		return false;
+	volatile char difference = 0;
+	for (size_t i = 0; given[i]; i++)
+		difference |= given[i] ^ server->token[i];
+	return !difference;
+}
+
+static enum MHD_Result handle(void *data, struct MHD_Connection *connection, const char *path, const char *method,
+			      UNUSED const char *version, UNUSED const char *upload, size_t *upload_size,
+			      void **started)
+{
+	struct server *server = data;
+	const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+	if (!listener_accepts_host(&server->listener, host, server->hosts))
+		return send_error(connection, MHD_HTTP_FORBIDDEN,
+				  "the Host header does not name this server; behind a proxy, use --allow-host");
+	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+		return send_error(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only");
+	/* An answer given before the whole request has been read would close the connection. */
+	if (!*started || *upload_size) {
+		*started = server;
+		return *upload_size ? MHD_NO : MHD_YES;
+	}
+
+	/* These files are the same for everyone, and say nothing of the history. */
+	const struct asset *asset =
+		g_str_has_prefix(path, STATIC_PREFIX) ? asset_named(path + strlen(STATIC_PREFIX)) : NULL;
+	if (asset)
+		return send_asset(connection, asset);
+	if (!has_token(server, connection))
+		return send_error(connection, MHD_HTTP_FORBIDDEN,
+				  "the token is missing or wrong; open the whole URL that profctl web printed");
+	if (!strcmp(path, "/"))
+		return send_asset(connection, asset_named("index.html"));
+	if (g_str_has_prefix(path, API_PREFIX))
+		return send_data(server, connection, path + strlen(API_PREFIX));
+	return send_error(connection, MHD_HTTP_NOT_FOUND, "no such page");
+}
+
+struct error *server_start(const struct listener *listener, char *const *hosts, struct reading *reading,
+			   struct server **ret)
+{
+	uint8_t secret[TOKEN_BYTES];
+	if (getentropy(secret, sizeof(secret)))
+		return error_from_errno(errno, "make a token");
+	g_autofree struct server *server = g_new(struct server, 1);
+	*server = (struct server){.listener = *listener, .hosts = hosts, .reading = reading};
+	for (size_t i = 0; i < sizeof(secret); i++)
+		sprintf(server->token + 2 * i, "%02x", secret[i]);
+	g_mutex_init(&server->lock);
+	server->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0,
+					  NULL, NULL, handle, server, MHD_OPTION_LISTEN_SOCKET, listener->fd,
+					  MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+					  IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES,
+					  MHD_OPTION_END);
+	if (!server->daemon)
+		return error_from_errno(errno, "start the web server");
+	*ret = TAKE(server);
+	return NULL;
+}
+
+void server_stop(struct server *server)
+{
+	MHD_stop_daemon(server->daemon);
+	g_mutex_clear(&server->lock);
+	g_free(server);
+}
+
+const char *server_token(const struct server *server)
+{
+	return server->token;
+}

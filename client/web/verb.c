@@ -1,0 +1,94 @@
+/* profctl web */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "client/web/server.h"
+#include "common/clock.h"
+#include "common/log.h"
+
+static void add_state(GString *url, const char *key, const char *value)
+{
+	g_string_append_printf(url, "%c%s=", strchr(url->str, '#') ? '&' : '#', key);
+	g_string_append_uri_escaped(url, value, "@:/", false);
+}
+
+static void add_time(GString *url, const char *key, int64_t time_ns)
+{
+	g_autofree char *text = g_strdup_printf("@%" PRId64, time_ns / NS_PER_S);
+	if (time_ns)
+		add_state(url, key, text);
+}
+
+/* The page opens on what the command line selected. */
+static struct error *add_selectors(GString *url, struct reading *reading)
+{
+	const struct selector *selector = reading->selector;
+	if (selector->labels && selector->labels->len > 1)
+		return error_new(ERROR_USAGE, "the page filters by one --label at a time");
+	for (size_t i = 0; selector_options[i].name; i++) {
+		const char *name = selector_options[i].name;
+		char **values = reading->values[i];
+		if (g_strv_contains((const char *const[]){"since", "until", "at", "window", "service", NULL}, name))
+			continue;
+		if (values || reading->flags[i])
+			add_state(url, name, values ? values[g_strv_length(values) - 1] : "1");
+	}
+	add_time(url, "since", selector->since_ns);
+	add_time(url, "until", selector->until_ns);
+	if (!strchr(url->str, '#') && !selector->service)
+		return NULL;
+
+	/* It shows one service at a time: take the last that matches. */
+	CLEANUP(profile_free) struct profile *profile = NULL;
+	TRY(reading_load(reading, 0, &profile));
+	if (profile->recordings->len)
+		add_state(url, "service", PROFILE_AT(profile, recording, profile->recordings->len - 1)->service ?: "");
+	return NULL;
+}
+
+static struct error *run(struct invocation *call)
+{
+	g_autofree char *address = NULL;
+	g_auto(GStrv) hosts = NULL;
+	const GOptionEntry options[] = {
+		OPTION_TEXT("listen", &address, "ADDRESS:PORT", "Where to listen (127.0.0.1:7763, or a free port)"),
+		OPTION_LIST("allow-host", &hosts, "NAME", "Also answer to this host name, as behind a proxy"),
+		OPTION_END,
+	};
+	CLEANUP(reading_free) struct reading *reading = reading_new(call);
+	TRY(verb_parse(call, options));
+	struct listener listener;
+	TRY(listener_open(address, &listener));
+	TRY(reading_open(reading));
+	g_autoptr(GString) state = g_string_new(NULL);
+	TRY(add_selectors(state, reading));
+
+	/* Before there are threads, which inherit it. */
+	sigset_t ending;
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &ending, NULL);
+	CLEANUP(server_stop) struct server *server = NULL;
+	TRY(server_start(&listener, hosts, reading, &server));
+	printf("http://%s/?token=%s%s\n", listener.authority, server_token(server), state->str);
+	TRY(verb_flush_output());
+	if (!listener.loopback)
+		log_warning("this is plain HTTP beyond loopback: whoever sees the traffic can read the history");
+	log_info("open that URL in a browser; Ctrl-C stops the server");
+
+	int number;
+	sigwait(&ending, &number);
+	/* Stopping waits for the answer in hand; a second Ctrl-C does not. */
+	pthread_sigmask(SIG_UNBLOCK, &ending, NULL);
+	return NULL;
+}
+
+const struct verb verb_web = {
+	.name = "web",
+	.summary = "browse the history as timelines and flame graphs",
+	.details = "It prints a URL that holds a secret token, and serves it, read-only, until interrupted.\n"
+		   "From another machine, use a tunnel: ssh -L 7763:127.0.0.1:7763 SERVER",
+	.example = "profctl web\nprofctl web --service api --at 03:12 --window 30m",
+	.run = run,
+};

@@ -1,0 +1,56 @@
+// A headless Chromium whose pages may not log errors, open dialogs or leave their own origin.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { chromium } from "playwright-core";
+
+const PATIENCE_MS = 90000;
+
+export function run(program, ...args) {
+	return execFileSync(program, args, { encoding: "utf8", maxBuffer: 1 << 28, stdio: "pipe" });
+}
+
+/** The rows of a query, from the stock shell. */
+export function sql(query) {
+	return JSON.parse(run("sqlite3", "-readonly", "-json", process.env.PROFD_DB, query) || "[]");
+}
+
+/** Retries a check until it stops throwing. */
+export async function eventually(check) {
+	for (const deadline = Date.now() + PATIENCE_MS; ; await new Promise((resolve) => setTimeout(resolve, 50))) {
+		try {
+			return await check();
+		} catch (error) {
+			if (Date.now() > deadline) throw error;
+		}
+	}
+}
+
+/** Calls use(page, problems), then fails if any problems are left. */
+export async function withPage(use, options = {}) {
+	const executablePath = run("sh", "-c", "command -v chromium").trim();
+	const browser = await chromium.launch({
+		executablePath,
+		args: ["--disable-gpu", "--disable-quic"],
+		timeout: PATIENCE_MS,
+	});
+	try {
+		const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...options });
+		page.setDefaultTimeout(PATIENCE_MS);
+		const problems = [];
+		page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+		page.on("pageerror", (error) => problems.push(error.stack));
+		page.on("dialog", (dialog) => problems.push(`a dialog opened: ${dialog.message()}`) && dialog.dismiss());
+		await page.route(
+			({ protocol, hostname }) => protocol.startsWith("http") && hostname !== "127.0.0.1",
+			(route) => problems.push(`a request for ${route.request().url()}`) && route.abort(),
+		);
+		try {
+			await use(page, problems);
+		} finally {
+			for (const problem of problems) console.error("in the browser:", problem);
+		}
+		assert.deepEqual(problems, []);
+	} finally {
+		await browser.close();
+	}
+}
