@@ -16,6 +16,7 @@ SECTIONS {
 	.data : { *(.data .data.*) }
 	.got : { *(.got) }
 	.rela.dyn : { *(.rela.*) }
+	.dynamic : { *(.dynamic) }
 
 	. = ALIGN(4096);
 	.bss : {

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 #define MUST_USE __attribute__((warn_unused_result))

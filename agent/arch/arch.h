@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "agent/arch/regs.h"
 
 #if defined(__x86_64__)
