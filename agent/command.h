@@ -33,7 +33,8 @@ struct agent_command {
 	uint32_t discard_tick; /* The thread is in a system call that a pending tick would end with EINTR. */
 	/* OPEN */
 	int32_t image_fd; /* To close, or -1. */
-	uint32_t use_socket; /* Also STOP: without it, a socket is left open, as it cannot be told from the program's. */
+	uint32_t
+		use_socket; /* Also STOP: without it, a socket is left open, as it cannot be told from the program's. */
 	/* START, SET_SIGNAL */
 	int32_t signal;
 	int32_t clock; /* Which of a thread's CPU clocks: 2 for all its time, 1 for user time. */
@@ -58,5 +59,6 @@ struct agent_command {
 
 struct agent_mailbox {
 	struct agent_command command;
-	uint64_t session; /* From OPEN until the teardown. A forked child inherits it, with the handler and the socket. */
+	uint64_t session; /* From OPEN until the teardown. A forked child inherits it, with the handler and the socket.
+			   */
 };

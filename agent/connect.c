@@ -18,7 +18,7 @@ static bool open_socket(struct agent_command *command)
 {
 	int pair[2] = {0};
 	if (!command_check(command, "socketpair",
-	                   SYSCALL(socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair)))
+			   SYSCALL(socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair)))
 		return false;
 	long fd = SYSCALL(fcntl, pair[0], F_DUPFD_CLOEXEC, PREFERRED_FD);
 	if (fd < 0)
@@ -52,7 +52,8 @@ bool connect_open(struct agent_command *command)
 	if (command->image_fd >= 0)
 		SYSCALL(close, command->image_fd);
 	if (!agent_live.forks) {
-		if (!command_check(command, "madvise", SYSCALL(madvise, agent_wiped, agent_end - agent_wiped, MADV_WIPEONFORK)))
+		if (!command_check(command, "madvise",
+				   SYSCALL(madvise, agent_wiped, agent_end - agent_wiped, MADV_WIPEONFORK)))
 			return false;
 		agent_live.forks = ++agent_kept.forks;
 	}
@@ -75,7 +76,7 @@ static bool receive_files(struct agent_command *command)
 	struct msghdr message = {
 		.msg_iov = &piece, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
 	if (!command_check(command, "recvmsg",
-	                   SYSCALL(recvmsg, agent_kept.socket.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)))
+			   SYSCALL(recvmsg, agent_kept.socket.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)))
 		return false;
 	for (unsigned i = 0; i < 2 && control.header.cmsg_len >= CMSG_LEN((i + 1) * sizeof(int)); i++)
 		agent_live.files[i] = control.fds[i] + 1;

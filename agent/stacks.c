@@ -58,7 +58,7 @@ static struct stack *map_new(struct agent_command *command)
 	if (!command_check(command, "alternate stack", size && stack_count < SHARED_MAX_THREADS ? 0 : -ENOMEM))
 		return NULL;
 	long addr = SYSCALL(mmap, NULL, GUARD_BYTES + size, PROT_NONE,
-	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 	if (!command_check(command, "mmap", addr))
 		return NULL;
 	if (!command_check(command, "mprotect", SYSCALL(mprotect, addr + GUARD_BYTES, size, PROT_READ | PROT_WRITE))) {

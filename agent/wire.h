@@ -11,7 +11,8 @@
 /* A datagram is this and then whole records: the bytes of one ring from that position on. */
 struct wire_batch {
 	uint64_t ring;
-	uint64_t position; /* Numbers the batch, so that what the daemon took from the ring directly is not read twice. */
+	uint64_t position; /* Numbers the batch, so that what the daemon took from the ring directly is not read twice.
+			    */
 };
 
 /* Starts a record, and each part of a sample. */

@@ -48,7 +48,7 @@ static void describe_slice(const struct walk *walk, struct wire_slice *slice)
 
 /* Kept out of line so that ordinary samples do not pay for its stack frame. */
 static __attribute__((noinline)) bool write_with_slice(struct lane *lane, struct wire_sample *sample,
-                                                       const struct walk *walk)
+						       const struct walk *walk)
 {
 	struct wire_slice slice = {0};
 	describe_slice(walk, &slice);

@@ -55,8 +55,8 @@ static void note_cost(struct shared_thread *thread, uint64_t elapsed_ns)
 	state_count(&agent_live.shared->timed_samples, 1);
 }
 
-static void sample_thread(struct shared_thread *thread, const siginfo_t *info, const ucontext_t *context, int64_t now_ns,
-                          bool timed)
+static void sample_thread(struct shared_thread *thread, const siginfo_t *info, const ucontext_t *context,
+			  int64_t now_ns, bool timed)
 {
 	struct shared *shared = agent_live.shared;
 	uint64_t weight_ns = shared->period_ns * (1 + (info->si_code == SI_TIMER ? (uint64_t)info->si_overrun : 0));

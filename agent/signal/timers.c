@@ -36,7 +36,7 @@ long timers_start(uint32_t slot)
 	struct timespec period = {(time_t)(period_ns / 1000000000), (long)(period_ns % 1000000000)};
 	struct itimerspec times = {.it_interval = period, .it_value = period};
 	return start_timer(&agent_live.threads[slot].timer, slot, agent_live.clock, agent_kept.signal, TIMER_MARK_TICK,
-	                   &times);
+			   &times);
 }
 
 /* The signal is one that the target ignores, so it does nothing unless the injector is tracing the thread. */

@@ -39,7 +39,8 @@ static bool may_read(struct channel *channel)
 	}
 	bool may = !channel->broken && channel->bytes_this_second < CHANNEL_MAX_BYTES_PER_S;
 	if (channel->source)
-		sd_event_source_set_enabled(channel->source, may && channel->socket_fd >= 0 ? SD_EVENT_ON : SD_EVENT_OFF);
+		sd_event_source_set_enabled(channel->source,
+					    may && channel->socket_fd >= 0 ? SD_EVENT_ON : SD_EVENT_OFF);
 	return may;
 }
 
@@ -66,8 +67,9 @@ static bool receive(struct channel *channel, int max_batches)
 		if (got <= 0)
 			channel->socket_fd = -1;
 		else if ((size_t)got < sizeof(buffer.batch) || (size_t)got > sizeof(buffer) || got % 8 ||
-		         buffer.batch.ring >= SHARED_RINGS || buffer.batch.position % 8)
-			channel->broken = error_new(ERROR_INVALID, "something other than its agent wrote to the agent's socket");
+			 buffer.batch.ring >= SHARED_RINGS || buffer.batch.position % 8)
+			channel->broken =
+				error_new(ERROR_INVALID, "something other than its agent wrote to the agent's socket");
 		else
 			deliver(channel, buffer.batch.ring, buffer.batch.position, got - sizeof(buffer.batch));
 	}
@@ -133,7 +135,8 @@ const struct error *channel_broken(const struct channel *channel)
 	return channel->broken;
 }
 
-struct channel *channel_new(sd_event *event, struct shared *shared, int socket_fd, channel_records *records, void *context)
+struct channel *channel_new(sd_event *event, struct shared *shared, int socket_fd, channel_records *records,
+			    void *context)
 {
 	struct channel *channel = g_new(struct channel, 1);
 	*channel = (struct channel){.shared = shared, .socket_fd = socket_fd, .records = records, .context = context};

@@ -1,4 +1,5 @@
-/* Receives one agent's records exactly once each: in batches over its socket, and from its rings what is not yet sent. */
+/* Receives one agent's records exactly once each: in batches over its socket, and from its rings what is not yet sent.
+ */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -14,7 +15,8 @@ typedef struct error *channel_records(void *context, const void *bytes, size_t s
 
 struct channel;
 /* shared and socket_fd, which may be -1, must outlast it. */
-struct channel *channel_new(sd_event *event, struct shared *shared, int socket_fd, channel_records *records, void *context);
+struct channel *channel_new(sd_event *event, struct shared *shared, int socket_fd, channel_records *records,
+			    void *context);
 void channel_free(struct channel *channel); /* Accepts NULL. */
 
 /* Takes everything that the agent has written so far. */

@@ -32,7 +32,7 @@ static uint32_t unknown_frame(struct batch *batch)
 }
 
 void ingest_frames(struct ingest *ingest, const struct layout *layout, const uint64_t *addrs, size_t count,
-                   int64_t time_ns, bool starts_at_leaf, uint32_t *frames)
+		   int64_t time_ns, bool starts_at_leaf, uint32_t *frames)
 {
 	struct batch *batch = storage_batch(ingest->setup.storage);
 	uint64_t batch_number = storage_batch_number(ingest->setup.storage);
@@ -63,10 +63,11 @@ struct continuation {
 };
 
 static void pass_on(struct ingest *ingest, const struct record *record, int64_t time_ns, const struct layout *walked,
-                    const struct continuation *rest)
+		    const struct continuation *rest)
 {
 	uint32_t frames[WIRE_MAX_FRAMES];
-	size_t walked_count = record->sample->frame_count, rest_count = MIN(rest->count, WIRE_MAX_FRAMES - walked_count);
+	size_t walked_count = record->sample->frame_count,
+	       rest_count = MIN(rest->count, WIRE_MAX_FRAMES - walked_count);
 	ingest_frames(ingest, walked, record->frames, walked_count, time_ns, true, frames);
 	ingest_frames(ingest, rest->layout, rest->addrs, rest_count, time_ns, !walked_count, frames + walked_count);
 	struct ingested sample = {
@@ -100,7 +101,7 @@ static void on_finished(void *context, const uint64_t *frames, UNUSED const uint
 	struct unfinished *sample = context;
 	if (sample->ingest)
 		pass_on(sample->ingest, &sample->record, sample->time_ns, sample->walked,
-		        &(struct continuation){sample->trusted, frames, count, complete});
+			&(struct continuation){sample->trusted, frames, count, complete});
 	unfinished_free(sample);
 }
 
@@ -115,7 +116,8 @@ static bool is_the_code_sampled(const struct layout_range *range, const struct w
 	if (!range->can_unload || !slice->has_code_word || range->is_remapped)
 		return true;
 	uint64_t word, offset = (slice_pc(slice) & ~UINT64_C(7)) - range->file.start + range->file.file_offset;
-	return pread(module_fd(range->module), &word, sizeof(word), (off_t)offset) == sizeof(word) && word == slice->code_word;
+	return pread(module_fd(range->module), &word, sizeof(word), (off_t)offset) == sizeof(word) &&
+	       word == slice->code_word;
 }
 
 static void send_to_unwinder(struct unfinished *sample)
@@ -156,7 +158,7 @@ void ingest_resume(struct ingest *ingest)
 }
 
 static void keep_unfinished(struct ingest *ingest, const struct record *record, int64_t time_ns, struct layout *walked,
-                            int64_t now_ns)
+			    int64_t now_ns)
 {
 	struct unfinished *sample = g_new(struct unfinished, 1);
 	*sample = (struct unfinished){
@@ -186,7 +188,8 @@ static void take_sample(struct ingest *ingest, const struct record *record, int6
 	struct layout *walked = saved_maps_published(ingest->setup.saved_maps, record->sample->generation);
 	const struct wire_slice *slice = (const struct wire_slice *)record->parts[WIRE_PART_SLICE];
 	if (!slice) {
-		pass_on(ingest, record, time_ns, walked, &(struct continuation){.complete = record->sample->end == WALK_ROOT});
+		pass_on(ingest, record, time_ns, walked,
+			&(struct continuation){.complete = record->sample->end == WALK_ROOT});
 	} else if (ingest->waiting_bytes < MAX_WAITING_BYTES) {
 		keep_unfinished(ingest, record, time_ns, walked, now_ns);
 	} else {

@@ -1,4 +1,5 @@
-/* Turns one agent's samples into stacks in the current batch, having the daemon finish those that the agent could not. */
+/* Turns one agent's samples into stacks in the current batch, having the daemon finish those that the agent could not.
+ */
 #pragma once
 
 #include "daemon/ingest/record.h"
@@ -38,4 +39,4 @@ bool ingest_has_passed(const struct ingest *ingest, int64_t time_ns);
 
 /* Puts a handle in the current batch for each address, leaf first. layout may be NULL. */
 void ingest_frames(struct ingest *ingest, const struct layout *layout, const uint64_t *addrs, size_t count,
-                   int64_t time_ns, bool starts_at_leaf, uint32_t *frames);
+		   int64_t time_ns, bool starts_at_leaf, uint32_t *frames);

@@ -14,17 +14,19 @@ static struct layout *allocate(size_t capacity)
 }
 
 static struct module *open_module(struct symbols *symbols, const struct scan *scan, struct scanned *found,
-                                  const struct layout *previous)
+				  const struct layout *previous)
 {
 	if (found->fd >= 0)
 		return symbols_open_module(symbols, TAKE_FD(found->fd), found->file->path, scan->root_fd);
 	const struct layout_range *known = previous ? layout_find(previous, found->mapping->start) : NULL;
-	if (!known || !known->module || known->file.inode != found->file->inode || known->file.device != found->file->device)
+	if (!known || !known->module || known->file.inode != found->file->inode ||
+	    known->file.device != found->file->device)
 		return NULL;
 	return module_ref(known->module);
 }
 
-struct layout *layout_new(struct symbols *symbols, struct scan *scan, struct module *agent, const struct layout *previous)
+struct layout *layout_new(struct symbols *symbols, struct scan *scan, struct module *agent,
+			  const struct layout *previous)
 {
 	struct layout *layout = allocate(scan->found->len);
 	for (guint i = 0; i < scan->found->len; i++) {
@@ -59,7 +61,8 @@ static bool is_in_code(const struct module_info *info, const struct layout_range
 {
 	for (size_t i = 0; i < info->segment_count; i++) {
 		const struct module_segment *segment = &info->segments[i];
-		uint64_t start = PAGE_DOWN(segment->address) + bias, end = PAGE_UP(segment->address + segment->memory_size) + bias;
+		uint64_t start = PAGE_DOWN(segment->address) + bias,
+			 end = PAGE_UP(segment->address + segment->memory_size) + bias;
 		/* Huge pages take in some of what lies around the text. */
 		if (segment->flags & PF_X && range->start < end && range->end > start)
 			return true;
@@ -114,7 +117,7 @@ bool layout_complete(struct layout *layout)
 		}
 		/* The loader is the one library that a process has before any other, needed by name or not. */
 		range->can_unload = range->module && range->origin == ORIGIN_LIBRARY &&
-		                    !g_str_has_prefix(module_info(range->module)->soname ?: "", "ld-");
+				    !g_str_has_prefix(module_info(range->module)->soname ?: "", "ld-");
 	}
 	const struct layout_range *exe = layout_exe(layout);
 	if (exe)
@@ -141,7 +144,8 @@ void layout_unref(struct layout *layout)
 		g_rc_box_release_full(layout, clear);
 }
 
-struct layout *layout_filter(const struct layout *layout, bool (*keep)(const struct layout_range *, void *), void *context)
+struct layout *layout_filter(const struct layout *layout, bool (*keep)(const struct layout_range *, void *),
+			     void *context)
 {
 	struct layout *kept = allocate(layout->count);
 	for (size_t i = 0; i < layout->count; i++) {

@@ -26,7 +26,8 @@ struct layout {
 };
 
 /* Takes the scan's descriptors. Files that can no longer be opened are looked for in previous, which may be NULL. */
-struct layout *layout_new(struct symbols *symbols, struct scan *scan, struct module *agent, const struct layout *previous);
+struct layout *layout_new(struct symbols *symbols, struct scan *scan, struct module *agent,
+			  const struct layout *previous);
 /* Works out where each module lies. False, and to be tried again, while some module's info is missing. */
 bool layout_complete(struct layout *layout);
 struct layout *layout_ref(struct layout *layout);
@@ -35,7 +36,7 @@ DEFINE_CLEANUP(struct layout *, layout_unref);
 
 /* A new layout with only the ranges that keep says to. */
 struct layout *layout_filter(const struct layout *layout, bool (*keep)(const struct layout_range *range, void *context),
-                             void *context);
+			     void *context);
 struct layout_range *layout_find(const struct layout *layout, uint64_t remote_addr);
 /* The first range that overlaps this one, or NULL. */
 const struct layout_range *layout_overlap(const struct layout *layout, const struct layout_range *range);

@@ -36,7 +36,8 @@ static struct error *decode_sample(struct record *record)
 		return malformed("frames missing");
 	while (reader.left) {
 		const struct wire_header *part = take_sized(&reader);
-		if (!part || part->type >= WIRE_PART_TYPES || !part_sizes[part->type] || part->size < part_sizes[part->type])
+		if (!part || part->type >= WIRE_PART_TYPES || !part_sizes[part->type] ||
+		    part->size < part_sizes[part->type])
 			return malformed("a malformed part");
 		record->parts[part->type] = part;
 	}

@@ -12,7 +12,8 @@ struct record {
 	/* The rest is for WIRE_SAMPLE. */
 	const struct wire_sample *sample;
 	const uint64_t *frames;
-	const struct wire_header *parts[WIRE_PART_TYPES]; /* By type; NULL if absent. Each is at least its struct's size. */
+	const struct wire_header
+		*parts[WIRE_PART_TYPES]; /* By type; NULL if absent. Each is at least its struct's size. */
 };
 
 /* Decodes the next record. The reader's bytes must be 8-aligned, and the daemon's own copy. */

@@ -106,7 +106,8 @@ static void forget_the_past(struct saved_maps *saved)
 	       (saved->eras->len > 1 && g_array_index(saved->eras, struct era, 1).first_ns < cutoff_ns))
 		g_array_remove_index(saved->eras, 0);
 	while (saved->publications->len > KEEP_AT_MOST ||
-	       (saved->publications->len > 1 && g_array_index(saved->publications, struct publication, 1).time_ns < cutoff_ns))
+	       (saved->publications->len > 1 &&
+		g_array_index(saved->publications, struct publication, 1).time_ns < cutoff_ns))
 		g_array_remove_index(saved->publications, 0);
 }
 
@@ -248,7 +249,8 @@ static bool is_trusted(const struct layout_range *range, void *context)
 	if (earlier && !layout_same_code(earlier, range))
 		return false;
 	/* Where libraries come and go, two readings that agree do not show that no other lay there in between. */
-	return !range->can_unload || range->start >= trust->saved->unloaded_end || range->end <= trust->saved->unloaded_start;
+	return !range->can_unload || range->start >= trust->saved->unloaded_end ||
+	       range->end <= trust->saved->unloaded_start;
 }
 
 struct layout *saved_maps_around(const struct saved_maps *saved, int64_t time_ns)
@@ -260,7 +262,8 @@ struct layout *saved_maps_around(const struct saved_maps *saved, int64_t time_ns
 	return layout_filter(after->layout, is_trusted, &(struct trust){saved, before->layout});
 }
 
-void saved_maps_connect(struct saved_maps *saved, struct shared *shared, struct arena *arena, struct jit *jit, int mem_fd)
+void saved_maps_connect(struct saved_maps *saved, struct shared *shared, struct arena *arena, struct jit *jit,
+			int mem_fd)
 {
 	saved->shared = shared;
 	saved->arena = arena;

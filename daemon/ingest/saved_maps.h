@@ -24,8 +24,10 @@ void saved_maps_free(struct saved_maps *saved); /* Accepts NULL. */
  * From now on, publishes code maps there, with tables in the arena, and hands jitdump files to jit. A reading is
  * dropped once the memory behind mem_fd is gone. All must outlast it.
  */
-void saved_maps_connect(struct saved_maps *saved, struct shared *shared, struct arena *arena, struct jit *jit, int mem_fd);
-/* An agent that may not probe cannot check that a library is still there, so it is not told of those that can unload. */
+void saved_maps_connect(struct saved_maps *saved, struct shared *shared, struct arena *arena, struct jit *jit,
+			int mem_fd);
+/* An agent that may not probe cannot check that a library is still there, so it is not told of those that can unload.
+ */
 void saved_maps_set_probing(struct saved_maps *saved, bool probing);
 
 /* Asks for a reading that begins after this time, on CLOCK_MONOTONIC. Readings are spaced out by their cost. */

@@ -48,8 +48,9 @@ struct error *scan_new(int proc_fd, struct scan **ret)
 {
 	int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	CLEANUP(scan_free) struct scan *scan = g_new(struct scan, 1);
-	*scan = (struct scan){
-		.found = g_array_new(FALSE, FALSE, sizeof(struct scanned)), .root_fd = -1, .started_ns = clock_monotonic_ns()};
+	*scan = (struct scan){.found = g_array_new(FALSE, FALSE, sizeof(struct scanned)),
+			      .root_fd = -1,
+			      .started_ns = clock_monotonic_ns()};
 	CLEANUP(fd_close) int live_fd = -1;
 	TRY(proc_open_live(proc_fd, &live_fd));
 	TRY(maps_read(live_fd, &scan->maps));

@@ -105,7 +105,8 @@ static bool spring_traps(struct arming *arming, int64_t give_up_ns)
 {
 	struct shared *shared = arming->link->shared;
 	if (shared->chores_waiting && !borrow_thread(arming) &&
-	    !await_trap(arming, clock_monotonic_ns() + CHORE_PATIENCE_NS) && shared->chores_waiting && !borrow_thread(arming))
+	    !await_trap(arming, clock_monotonic_ns() + CHORE_PATIENCE_NS) && shared->chores_waiting &&
+	    !borrow_thread(arming))
 		return false;
 	while (await_trap(arming, MIN(clock_monotonic_ns() + TRAP_PATIENCE_NS, give_up_ns)))
 		;

@@ -68,10 +68,13 @@ static struct error *send_files(struct link *link)
 	}
 	int fds[2] = {shared_fd, link->is_compact ? link->own_arena_fd : link->common_arena_fd};
 	char control[CMSG_SPACE(sizeof(fds))] __attribute__((aligned(8))) = {0};
-	struct msghdr message = {
-		.msg_iov = &(struct iovec){"", 1}, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};
+	struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
+				 .msg_iovlen = 1,
+				 .msg_control = control,
+				 .msg_controllen = sizeof(control)};
 	struct cmsghdr *header = (struct cmsghdr *)control;
-	*header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(fds)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+	*header =
+		(struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(fds)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
 	memcpy(CMSG_DATA(header), fds, sizeof(fds));
 	if (sendmsg(link->socket_fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
 		return error_from_errno(errno, "send the agent its memory");

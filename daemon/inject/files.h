@@ -5,7 +5,8 @@
 
 #define OWN_ARENA_BYTES (16UL << 20)
 
-/* Runs AGENT_OPEN, and leaves the agent ready for AGENT_START. image_fd is the target's, for the agent to close, or -1. */
+/* Runs AGENT_OPEN, and leaves the agent ready for AGENT_START. image_fd is the target's, for the agent to close, or -1.
+ */
 MUST_USE struct error *files_connect(struct link *link, struct tracee *tracee, int image_fd);
 /* A sparse memfd that can never change its size, so that no mapping of it can fault. */
 MUST_USE struct error *files_new_memfd(const char *name, uint64_t size, int *ret);

@@ -49,7 +49,8 @@ bool image_holds_command(int mem_fd, uint64_t stub_addr, uint64_t pc)
 	const struct image *image = image_get();
 	for (uint64_t back = 0; back < image->mailbox_offset; back += ARCH_PAGE_SIZE) {
 		char start[512];
-		if (pread(mem_fd, start, sizeof(start), (off_t)((pc & ~(ARCH_PAGE_SIZE - 1)) - back)) == sizeof(start) &&
+		if (pread(mem_fd, start, sizeof(start), (off_t)((pc & ~(ARCH_PAGE_SIZE - 1)) - back)) ==
+			    sizeof(start) &&
 		    !memcmp(start, image->bytes, sizeof(start)))
 			return true;
 	}
@@ -90,8 +91,8 @@ static struct error *map_code(struct tracee *tracee, uint64_t addr, int remote_f
 struct error *image_load(struct tracee *tracee, uint64_t name_addr, uint64_t *image_addr, int *remote_fd)
 {
 	uint64_t size = image_get()->end_offset, fd, addr = 0;
-	TRY(tracee_call(tracee, "memfd_create", SYS_memfd_create, (uint64_t[6]){name_addr, MFD_CLOEXEC | MFD_ALLOW_SEALING},
-	                &fd));
+	TRY(tracee_call(tracee, "memfd_create", SYS_memfd_create,
+			(uint64_t[6]){name_addr, MFD_CLOEXEC | MFD_ALLOW_SEALING}, &fd));
 	uint64_t args[6] = {0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1};
 	struct error *err = tracee_call(tracee, "mmap", SYS_mmap, args, &addr);
 	if (!err)

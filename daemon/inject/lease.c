@@ -49,7 +49,8 @@ struct error *lease_check(const struct maps *maps, int mem_fd, pid_t target_ns_p
 		return NULL;
 	/* A forked child does not inherit that mapping. */
 	if (lease.target_ns_pid != target_ns_pid)
-		return error_new(ERROR_BUSY, "it shares the memory of a process that is being recorded, as after vfork");
+		return error_new(ERROR_BUSY,
+				 "it shares the memory of a process that is being recorded, as after vfork");
 	if (lease.daemon_pid_namespace == pid_namespace() &&
 	    (lease.daemon_pid == getpid() || start_ticks(lease.daemon_pid) != lease.daemon_start_ticks))
 		return NULL;

@@ -17,7 +17,8 @@
 void link_clear(struct link *link)
 {
 	if (link->shared) {
-		/* An agent that could not be reached goes at its next tick, and leaves the process free for another daemon. */
+		/* An agent that could not be reached goes at its next tick, and leaves the process free for another
+		 * daemon. */
 		link->shared->stop = true;
 		link->shared->lease.daemon_until_ns = 0;
 		munmap(link->shared, sizeof(*link->shared));
@@ -104,7 +105,8 @@ void link_judge(struct link *link, const pid_t *tids, size_t count)
 	for (size_t i = 0; !err && i < count; i++) {
 		struct tracee tracee;
 		uint32_t denied = 0;
-		err = pick_thread(tracer, &(struct pick){.tids = &tids[i], .tid_count = 1, .is_go = link->is_go}, &tracee);
+		err = pick_thread(tracer, &(struct pick){.tids = &tids[i], .tid_count = 1, .is_go = link->is_go},
+				  &tracee);
 		err = tracee_finish(&tracee, err ? err : session_admit(link, &tracee, 0, &denied));
 		link->denied |= denied;
 		if (err && error_kind(err) == ERROR_GONE)

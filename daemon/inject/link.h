@@ -75,9 +75,10 @@ struct arm_order {
  * and the agent goes into the image that it then execs. A failure leaves at most the inert image behind.
  */
 MUST_USE struct error *link_start(struct link *link, void (*may_exec)(void *context), void *context,
-                                  struct arm_order *first);
+				  struct arm_order *first);
 void link_arm(struct link *link, struct arm_order *orders, size_t count);
-/* Checks on the signal, and takes it again or moves to another. *disarmed says whether every thread needs arming anew. */
+/* Checks on the signal, and takes it again or moves to another. *disarmed says whether every thread needs arming anew.
+ */
 MUST_USE struct error *link_repair(struct link *link, bool *disarmed);
 /* Adds to denied, from these threads' filters as they are now. */
 void link_judge(struct link *link, const pid_t *tids, size_t count);

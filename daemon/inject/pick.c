@@ -33,7 +33,7 @@ bool pick_swallow_trap(struct stop *stop, int trigger_fd)
 		return false;
 	bool by_timer = info.si_code == SI_TIMER && (uint64_t)info.si_value.sival_ptr >> 32 == TIMER_MARK_TRAP;
 	bool by_trigger = (info.si_code == POLL_IN || info.si_code == POLL_HUP) && info.si_fd == trigger_fd &&
-	                  (stop->signal == SIGWINCH || stop->signal == SIGURG || stop->signal == SIGPIPE);
+			  (stop->signal == SIGWINCH || stop->signal == SIGURG || stop->signal == SIGPIPE);
 	if (by_timer || by_trigger)
 		tracer_swallow(stop);
 	return by_timer || by_trigger;
@@ -179,7 +179,7 @@ static struct error *search_for_stop(struct search *search, struct stop *stop)
 			return NULL;
 	}
 	return error_new(ERROR_BUSY, "no thread can be stopped without the risk of cutting a blocking write or read "
-	                             "short; try again, or start the program with profctl run");
+				     "short; try again, or start the program with profctl run");
 }
 
 struct error *pick_thread(struct tracer *tracer, const struct pick *pick, struct tracee *ret)

@@ -16,7 +16,8 @@ struct error *refusal_if_traced(const struct proc_status *status)
 	CLEANUP(error_free) struct error *err = proc_open(status->tracer, &fd);
 	if (err || (err = proc_status(fd, 0, &tracer)) || tracer.pid == getpid())
 		return error_new(ERROR_BUSY, "it is being traced by process %d", status->tracer);
-	return error_new(ERROR_DENIED, "it is being traced by process %d (%s); detach that first", tracer.pid, tracer.name);
+	return error_new(ERROR_DENIED, "it is being traced by process %d (%s); detach that first", tracer.pid,
+			 tracer.name);
 }
 
 struct error *refusal_not_permitted(void)
@@ -24,9 +25,9 @@ struct error *refusal_not_permitted(void)
 	g_autofree char *scope = NULL;
 	if (g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) && atoi(scope) > 0)
 		return error_new(ERROR_DENIED,
-		                 "no permission to trace it: kernel.yama.ptrace_scope is %d; use the system's profd, "
-		                 "or start the program with profctl run",
-		                 atoi(scope));
+				 "no permission to trace it: kernel.yama.ptrace_scope is %d; use the system's profd, "
+				 "or start the program with profctl run",
+				 atoi(scope));
 	return error_new(ERROR_DENIED, "no permission to trace it; run as its user or as root, with CAP_SYS_PTRACE");
 }
 
@@ -36,7 +37,8 @@ static struct error *check_executable(int proc_fd)
 	TRY(proc_open_live(proc_fd, &live_fd));
 	CLEANUP(fd_close) int mem_fd = proc_open_file(live_fd, 0, "mem", O_RDONLY);
 	if (mem_fd < 0)
-		return errno == EACCES || errno == EPERM ? refusal_not_permitted() : error_new(ERROR_GONE, "it has exited");
+		return errno == EACCES || errno == EPERM ? refusal_not_permitted()
+							 : error_new(ERROR_GONE, "it has exited");
 	/* A program that we may run but not read is told by its registers instead, once a thread is stopped. */
 	CLEANUP(fd_close) int exe_fd = proc_open_file(live_fd, 0, "exe", O_RDONLY);
 	unsigned char ident[EI_NIDENT];
@@ -68,8 +70,9 @@ struct error *refusal_check(pid_t pid, int proc_fd)
 	TRY(proc_status(proc_fd, 0, &status));
 	TRY(refusal_if_traced(&status));
 	if (status.has_shadow_stack)
-		return error_new(ERROR_UNSUPPORTED, "it runs with a shadow stack, under which profd's agent is untested; "
-		                                    "start it without glibc.cpu.hwcaps=SHSTK");
+		return error_new(ERROR_UNSUPPORTED,
+				 "it runs with a shadow stack, under which profd's agent is untested; "
+				 "start it without glibc.cpu.hwcaps=SHSTK");
 	if (syscall(SYS_kcmp, pid, status.parent, KCMP_VM, 0, 0) == 0)
 		return error_new(ERROR_BUSY, "it shares the memory of its parent, %d, as after vfork", status.parent);
 	return NULL;

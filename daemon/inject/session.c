@@ -28,16 +28,17 @@ struct error *session_admit(struct link *link, struct tracee *tracee, uint32_t n
 {
 	TRY(access_check(&link->caller, link->proc_fd));
 	if (tracee->status.has_shadow_stack)
-		return error_new(ERROR_UNSUPPORTED, "it runs with a shadow stack, under which profd's agent is untested");
+		return error_new(ERROR_UNSUPPORTED,
+				 "it runs with a shadow stack, under which profd's agent is untested");
 	if (dispatches_own_calls(tracee->tid))
 		return error_new(ERROR_UNSUPPORTED, "it intercepts its own system calls (syscall user dispatch), so it "
-		                                    "cannot run the agent's");
+						    "cannot run the agent's");
 	struct seccomp_verdict verdict = {0};
 	if (tracee->status.seccomp_mode)
 		TRY(seccomp_judge(tracee->tid, cpu_calls, cpu_call_count, &verdict));
 	if (verdict.denied_groups & needed)
 		return error_new(ERROR_DENIED, "its seccomp filter forbids %s, which the agent needs; allow that call",
-		                 verdict.denied_calls[__builtin_ctz(verdict.denied_groups & needed)]);
+				 verdict.denied_calls[__builtin_ctz(verdict.denied_groups & needed)]);
 	*denied = verdict.denied_groups;
 	tracee->stub_addr = link->site.stub_addr;
 	tracee->doorbell = *denied & CALLS_DOORBELL ? 0 : signals_ignored_by(&tracee->status);
@@ -76,13 +77,14 @@ struct error *session_run(struct link *link, struct tracee *tracee, struct agent
 		return error_new(ERROR_FULL, "its user has reached RLIMIT_SIGPENDING, which also limits timers");
 	if (command->error)
 		return error_from_errno(command->error, "%.*s in the target", (int)sizeof(command->failed_call),
-		                        command->failed_call);
+					command->failed_call);
 	return NULL;
 }
 
 struct error *session_stop(struct link *link, struct tracee *tracee, uint32_t denied)
 {
-	return session_run(link, tracee, &(struct agent_command){.op = AGENT_STOP, .use_socket = !(denied & CALLS_SOCKET)});
+	return session_run(link, tracee,
+			   &(struct agent_command){.op = AGENT_STOP, .use_socket = !(denied & CALLS_SOCKET)});
 }
 
 /* C libraries put a thread's control block at the top of its stack, and a guard below. */
@@ -91,8 +93,8 @@ static bool find_thread_stack(const struct tracee *tracee, const struct maps *ma
 	uint64_t top = cpu_thread_pointer(&tracee->home), sp = cpu_sp(&tracee->home);
 	const struct mapping *stack = maps_find(maps, top);
 	const struct mapping *guard = stack ? maps_find(maps, stack->start - 1) : NULL;
-	if (!guard || guard->readable || guard->end - guard->start > MAX_GUARD_BYTES || !stack->writable || stack->inode ||
-	    sp < stack->start || sp >= top)
+	if (!guard || guard->readable || guard->end - guard->start > MAX_GUARD_BYTES || !stack->writable ||
+	    stack->inode || sp < stack->start || sp >= top)
 		return false;
 	thread->stack_start = stack->start;
 	thread->stack_end = top;
@@ -146,7 +148,7 @@ static struct error *run_arm(struct link *link, struct tracee *tracee, uint32_t 
 }
 
 void session_arm(struct link *link, struct tracee *tracee, const struct maps *maps, uint32_t denied,
-                 struct arm_order *order)
+		 struct arm_order *order)
 {
 	uint64_t our_bit = SIGNAL_BIT(link->signal), mask = tracee->home_mask;
 	if (mask & our_bit && !signals_nearly_all(mask)) {

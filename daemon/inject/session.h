@@ -3,7 +3,8 @@
 
 #include "daemon/inject/link.h"
 
-/* Checks, before anything is changed, that this thread may make the needed calls. *denied gets those that it may not. */
+/* Checks, before anything is changed, that this thread may make the needed calls. *denied gets those that it may not.
+ */
 MUST_USE struct error *session_admit(struct link *link, struct tracee *tracee, uint32_t needed, uint32_t *denied);
 /* As above, and that the process is still the image that the link was started in. */
 MUST_USE struct error *session_resume(struct link *link, struct tracee *tracee, uint32_t needed, uint32_t *denied);
@@ -15,6 +16,6 @@ MUST_USE struct error *session_read(const struct link *link, const struct tracee
 
 /* Arms a thread that has been admitted, and fills in the order's result. maps was read after the thread began. */
 void session_arm(struct link *link, struct tracee *tracee, const struct maps *maps, uint32_t denied,
-                 struct arm_order *order);
+		 struct arm_order *order);
 /* Notes err, which it takes, as the order's result. */
 void session_fail_order(struct arm_order *order, struct error *err);

@@ -32,7 +32,8 @@ static void survey_signalfds(int live_fd, struct signal_use *use)
 		return;
 	for (const struct dirent *entry; (entry = readdir(dir));) {
 		char target[32] = {0};
-		if (readlinkat(fd, entry->d_name, target, sizeof(target) - 1) < 0 || strcmp(target, "anon_inode:[signalfd]") != 0)
+		if (readlinkat(fd, entry->d_name, target, sizeof(target) - 1) < 0 ||
+		    strcmp(target, "anon_inode:[signalfd]") != 0)
 			continue;
 		g_autofree char *name = g_strconcat("fdinfo/", entry->d_name, NULL);
 		g_autofree char *text = NULL;
@@ -50,7 +51,8 @@ static uint64_t set_waited_for(int proc_fd, pid_t tid, int mem_fd)
 	struct proc_call call;
 	uint64_t set;
 	CLEANUP(error_free) struct error *err = proc_call(proc_fd, tid, &call);
-	if (err || call.number != SYS_rt_sigtimedwait || pread(mem_fd, &set, sizeof(set), (off_t)call.args[0]) != sizeof(set))
+	if (err || call.number != SYS_rt_sigtimedwait ||
+	    pread(mem_fd, &set, sizeof(set), (off_t)call.args[0]) != sizeof(set))
 		return 0;
 	return set;
 }
@@ -114,5 +116,6 @@ int signals_trap_for(const struct proc_status *thread, bool is_go)
 char *signals_name(int signal)
 {
 	const char *short_name = sigabbrev_np(signal);
-	return short_name ? g_strconcat("SIG", short_name, NULL) : g_strdup_printf("SIGRTMAX-%d", KERNEL_SIGRTMAX - signal);
+	return short_name ? g_strconcat("SIG", short_name, NULL)
+			  : g_strdup_printf("SIGRTMAX-%d", KERNEL_SIGRTMAX - signal);
 }

@@ -24,7 +24,8 @@ static struct error *take_shares(struct link *link, int live_fd, const struct pr
 	uint64_t timers = status->queued_signal_limit - MIN(status->queued_signals, status->queued_signal_limit);
 	link->max_slots = MIN(timers / SHARE / 2, SHARED_MAX_THREADS); /* A thread can have a trap timer as well. */
 	if (!link->max_slots)
-		return error_new(ERROR_FULL, "its user is near RLIMIT_SIGPENDING, which also limits timers; raise that limit");
+		return error_new(ERROR_FULL,
+				 "its user is near RLIMIT_SIGPENDING, which also limits timers; raise that limit");
 
 	const char *limit_name = "RLIMIT_AS";
 	uint64_t limit = proc_limit(live_fd, "Max address space");
@@ -38,10 +39,11 @@ static struct error *take_shares(struct link *link, int live_fd, const struct pr
 		}
 	}
 	link->is_compact = status->locked_bytes || room / SHARE < 2 * link->arena_size;
-	uint64_t need = image_get()->end_offset + sizeof(struct shared) + (link->is_compact ? OWN_ARENA_BYTES : link->arena_size);
+	uint64_t need = image_get()->end_offset + sizeof(struct shared) +
+			(link->is_compact ? OWN_ARENA_BYTES : link->arena_size);
 	if (need + (1 << 20) > room / SHARE)
-		return error_new(ERROR_FULL, "it is within %" G_GUINT64_FORMAT " MiB of its %s; raise that limit", room >> 20,
-		                 limit_name);
+		return error_new(ERROR_FULL, "it is within %" G_GUINT64_FORMAT " MiB of its %s; raise that limit",
+				 room >> 20, limit_name);
 	link->stack_bytes_left = room / SHARE - need;
 	return NULL;
 }
@@ -120,7 +122,7 @@ static struct error *inject(struct link *link, struct tracee *tracee, const stru
 	TRY(session_admit(link, tracee, CALLS_CORE | CALLS_SETUP, &link->denied));
 	int image_fd = -1;
 	TRY(link->image_addr ? clear_leftovers(link, tracee)
-	                     : image_load(tracee, link->site.name_addr, &link->image_addr, &image_fd));
+			     : image_load(tracee, link->site.name_addr, &link->image_addr, &image_fd));
 	link->use_trigger &= link->signal == SIGURG;
 	struct error *err = start_agent(link, tracee, image_fd);
 	if (err) {

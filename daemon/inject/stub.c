@@ -75,10 +75,12 @@ struct error *stub_occupy(const struct tracee *tracee)
 	uint64_t area_addr = tracee->stub_addr - offsetof(struct stub_area, stub);
 	struct stub_area found, area = {0};
 	TRY(tracee_read(tracee, area_addr, &found, sizeof(found)));
-	if (memcmp(&found, &untouched, sizeof(found)) != 0 && strncmp(found.name, IMAGE_NAME_PREFIX, strlen(IMAGE_NAME_PREFIX)) != 0)
+	if (memcmp(&found, &untouched, sizeof(found)) != 0 &&
+	    strncmp(found.name, IMAGE_NAME_PREFIX, strlen(IMAGE_NAME_PREFIX)) != 0)
 		return error_new(ERROR_UNSUPPORTED, "something else uses the padding behind its vDSO");
 	if (found.stub.holder && !has_got_home(tracee, (pid_t)found.stub.holder))
-		return error_new(ERROR_BUSY, "thread %d is still finishing an earlier injection", (pid_t)found.stub.holder);
+		return error_new(ERROR_BUSY, "thread %d is still finishing an earlier injection",
+				 (pid_t)found.stub.holder);
 
 	g_strlcpy(area.name, image_get()->name, sizeof(area.name));
 	cpu_fill_stub(&area.stub, &tracee->home, tracee->home_mask);
@@ -89,5 +91,6 @@ struct error *stub_occupy(const struct tracee *tracee)
 void stub_vacate(const struct tracee *tracee)
 {
 	uint64_t nobody = 0;
-	error_free(tracee_write(tracee, tracee->stub_addr + offsetof(struct cpu_stub, holder), &nobody, sizeof(nobody)));
+	error_free(
+		tracee_write(tracee, tracee->stub_addr + offsetof(struct cpu_stub, holder), &nobody, sizeof(nobody)));
 }

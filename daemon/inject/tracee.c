@@ -33,7 +33,8 @@ static struct error *reach_event_stop(struct tracer *tracer, struct stop stop)
 	int64_t deadline_ns = clock_monotonic_ns() + STEP_DEADLINE_NS;
 	while (stop.kind != STOP_EVENT) {
 		if (stop.kind == STOP_TIMEOUT)
-			return error_new(ERROR_BUSY, "thread %d does not stop: it is frozen, or stuck in the kernel", stop.tid);
+			return error_new(ERROR_BUSY, "thread %d does not stop: it is frozen, or stuck in the kernel",
+					 stop.tid);
 		if (stop.kind == STOP_GONE || ptrace(PTRACE_INTERRUPT, stop.tid, 0, 0) ||
 		    ptrace(PTRACE_CONT, stop.tid, 0, stop.signal))
 			return gone();
@@ -139,7 +140,8 @@ static struct error *defer_signal(struct tracee *tracee, struct stop *stop)
 		int signal = stop->signal;
 		tracer_swallow(stop);
 		if (signal == SIGSYS)
-			return error_new(ERROR_UNSUPPORTED, "it intercepts its own system calls, so it cannot run the agent's");
+			return error_new(ERROR_UNSUPPORTED,
+					 "it intercepts its own system calls, so it cannot run the agent's");
 		return error_new(ERROR_FAILED, "the injected code got SIG%s", sigabbrev_np(signal));
 	}
 	return set_mask(tracee, tracee->mask_now | SIGNAL_BIT(stop->signal)) ? NULL : gone();
@@ -172,8 +174,9 @@ static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
 		if (stop.kind == STOP_TIMEOUT || stop.kind == STOP_GONE || stop.kind == STOP_EXEC) {
 			tracee->astray = true;
 			tracer_let_go(&stop);
-			return stop.kind == STOP_TIMEOUT ? error_new(ERROR_FAILED, "thread %d stopped answering", stop.tid)
-			                                 : gone();
+			return stop.kind == STOP_TIMEOUT
+				       ? error_new(ERROR_FAILED, "thread %d stopped answering", stop.tid)
+				       : gone();
 		}
 		bool rang = doorbell && stop.signal == doorbell;
 		if (rang)
@@ -192,7 +195,7 @@ static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
 }
 
 struct error *tracee_call(struct tracee *tracee, const char *name, long number, const uint64_t args[6],
-                          uint64_t *result)
+			  uint64_t *result)
 {
 	cpu_regs regs = tracee->home;
 	cpu_aim_at_call(&regs, tracee->stub_addr, number, args);

@@ -32,7 +32,7 @@ MUST_USE struct error *tracee_write(const struct tracee *tracee, uint64_t remote
 MUST_USE struct error *tracee_prepare(struct tracee *tracee);
 /* Fails with the call's errno, if it gives one. result may be NULL. */
 MUST_USE struct error *tracee_call(struct tracee *tracee, const char *name, long number, const uint64_t args[6],
-                                   uint64_t *result);
+				   uint64_t *result);
 /* The system call with which the agent must end, for struct agent_command. */
 void tracee_last_call(const struct tracee *tracee, uint64_t call[4]);
 MUST_USE struct error *tracee_run_agent(struct tracee *tracee, uint64_t entry_addr);

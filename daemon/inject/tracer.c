@@ -30,7 +30,8 @@ struct error *tracer_new(pid_t pid, int proc_fd, struct tracer **ret)
 	sigaddset(&alarm_only, ALARM_SIGNAL);
 	pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
 
-	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM_SIGNAL, ._sigev_un._tid = gettid()};
+	struct sigevent event = {
+		.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM_SIGNAL, ._sigev_un._tid = gettid()};
 	timer_t alarm;
 	if (timer_create(CLOCK_MONOTONIC, &event, &alarm))
 		return error_from_errno(errno, "create a timer");
@@ -88,7 +89,8 @@ static struct stop describe(const struct tracer *tracer, const siginfo_t *info)
 {
 	struct stop stop = {.kind = STOP_GONE, .tid = info->si_pid};
 	if (info->si_code != CLD_TRAPPED) {
-		/* An exec in the process waits until its dead threads are reaped. The process's own end is its parent's. */
+		/* An exec in the process waits until its dead threads are reaped. The process's own end is its
+		 * parent's. */
 		if (stop.tid == tracer->pid)
 			stop.tid = 0;
 		else

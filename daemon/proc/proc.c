@@ -156,7 +156,8 @@ struct error *proc_status(int dir_fd, pid_t tid, struct proc_status *ret)
 		ret->ns_tid = (pid_t)number_field(text, "\nPid:", 10);
 	}
 	if (sscanf(field(text, "\nUid:"), "%*u %u", &ret->uid) != 1 ||
-	    sscanf(field(text, "\nSigQ:"), "%lu/%lu", &ret->queued_signals, &ret->queued_signal_limit) != 2 || !ret->pid)
+	    sscanf(field(text, "\nSigQ:"), "%lu/%lu", &ret->queued_signals, &ret->queued_signal_limit) != 2 ||
+	    !ret->pid)
 		return failure(ESRCH, "status");
 	sscanf(text, "Name:\t%63[^\n]", ret->name);
 	return NULL;
@@ -171,12 +172,12 @@ struct error *proc_stat(int dir_fd, pid_t tid, struct proc_stat *ret)
 	int64_t ticks[4];
 	uint64_t start;
 	if (!after_name ||
-	    sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u %*u %*u %*u %*u %ld %ld %ld %ld %*d %*d %*d %*d %lu", &flags,
-	           &ticks[0], &ticks[1], &ticks[2], &ticks[3], &start) != 6)
+	    sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u %*u %*u %*u %*u %ld %ld %ld %ld %*d %*d %*d %*d %lu",
+		   &flags, &ticks[0], &ticks[1], &ticks[2], &ticks[3], &start) != 6)
 		return failure(ESRCH, "stat");
 	int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
 	*ret = (struct proc_stat){flags & KERNEL_THREAD_FLAG, ticks[0] * tick_ns, ticks[1] * tick_ns,
-	                          ticks[2] * tick_ns,         ticks[3] * tick_ns, start};
+				  ticks[2] * tick_ns,         ticks[3] * tick_ns, start};
 	return NULL;
 }
 
@@ -199,7 +200,7 @@ struct error *proc_call(int dir_fd, pid_t tid, struct proc_call *ret)
 	*ret = (struct proc_call){.number = -1};
 	uint64_t *args = ret->args;
 	int count = sscanf(text, "%ld %lx %lx %lx %lx %lx %lx %lx %lx", &ret->number, &args[0], &args[1], &args[2],
-	                   &args[3], &args[4], &args[5], &ret->sp, &ret->pc);
+			   &args[3], &args[4], &args[5], &ret->sp, &ret->pc);
 	ret->running = count < 3;
 	if (count == 3)
 		*ret = (struct proc_call){.number = -1, .sp = args[0], .pc = args[1]};

@@ -44,7 +44,8 @@ static void list(struct children *children, int64_t now_ns, void (*found)(void *
 	children->known = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
-		if (!g_hash_table_add(children->known, GINT_TO_POINTER(pid)) || g_hash_table_contains(before, GINT_TO_POINTER(pid)))
+		if (!g_hash_table_add(children->known, GINT_TO_POINTER(pid)) ||
+		    g_hash_table_contains(before, GINT_TO_POINTER(pid)))
 			continue;
 		children->lively_until_ns = now_ns + LIVELY_NS;
 		found(context, pid, children->all_are_new);
@@ -53,7 +54,7 @@ static void list(struct children *children, int64_t now_ns, void (*found)(void *
 }
 
 void children_look(struct children *children, const struct pulse *pulse, uint64_t last_pid,
-                   void (*found)(void *, pid_t, bool), void *context)
+		   void (*found)(void *, pid_t, bool), void *context)
 {
 	children->ran |= pulse->ran;
 	children->ran_since_charge |= pulse->ran;
@@ -98,5 +99,5 @@ void children_store_missed(struct children *children, struct recording *recordin
 		children_read_charge(children);
 	children->ran_since_charge = false;
 	rows_add_shortfall(recording, &children->shortfall, children->charged_ns - children->credited_ns, is_last,
-	                   "[children]");
+			   "[children]");
 }

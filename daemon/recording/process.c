@@ -86,7 +86,8 @@ static bool should_retry(const struct process *process, const struct error *err,
 	if (process->stop_reason || (error_kind(err) != ERROR_BUSY && error_kind(err) != ERROR_GONE))
 		return false;
 	bool user_waits = !process->has_begun && !process->ancestors->len;
-	return !user_waits || (!process->setup.launch && now_ns < process->found_ns + ATTACH_RETRY_NS && process->attempts < 5);
+	return !user_waits ||
+	       (!process->setup.launch && now_ns < process->found_ns + ATTACH_RETRY_NS && process->attempts < 5);
 }
 
 static void handle_failure(struct process *process, const struct error *err, int64_t now_ns)
@@ -97,7 +98,8 @@ static void handle_failure(struct process *process, const struct error *err, int
 		return;
 	}
 	if (!process->stop_reason && (process->has_begun || process->ancestors->len))
-		log_about(LOG_WARNING, process->setup.pid, "cannot follow %d: %s", process->setup.pid, error_message(err));
+		log_about(LOG_WARNING, process->setup.pid, "cannot follow %d: %s", process->setup.pid,
+			  error_message(err));
 	report_beginning(process, err);
 	process_stop(process, "failed");
 }
@@ -170,7 +172,7 @@ static void on_child(void *context, pid_t pid, bool is_new)
 static bool is_worth_starting(const struct process *process, int64_t now_ns)
 {
 	return now_ns >= process->start_ns && (!process->setup.is_new || process->total_cpu_ns >= WORTH_CPU_NS ||
-	                                       now_ns >= process->found_ns + WORTH_AGE_NS);
+					       now_ns >= process->found_ns + WORTH_AGE_NS);
 }
 
 /* Its parent will be charged for it when it is waited for, and must not count that as missed. */
@@ -217,7 +219,9 @@ bool process_step(struct process *process, uint64_t last_pid)
 	step_children(process, &pulse, last_pid);
 
 	if (process->stop_reason && !process->recordings->len) {
-		CLEANUP(error_free) struct error *err = error_new(ERROR_GONE, "%s", process->has_exited ? "it has exited" : "the attach was called off");
+		CLEANUP(error_free)
+		struct error *err = error_new(ERROR_GONE, "%s",
+					      process->has_exited ? "it has exited" : "the attach was called off");
 		report_beginning(process, err);
 		process->setup.calls->finished(process->setup.context, process);
 		return false;
@@ -278,7 +282,8 @@ static struct error *open_process(struct process *process)
 	TRY(access_check(&process->setup.caller, process->proc_fd));
 	process->pidfd = pidfd_open(pid, 0);
 	if (process->pidfd < 0)
-		return errno == ESRCH ? error_new(ERROR_GONE, "no such process") : error_from_errno(errno, "pidfd_open");
+		return errno == ESRCH ? error_new(ERROR_GONE, "no such process")
+				      : error_from_errno(errno, "pidfd_open");
 	/* Read through proc_fd, this shows that both descriptors are of one process. */
 	struct proc_status status;
 	TRY(proc_status(process->proc_fd, 0, &status));

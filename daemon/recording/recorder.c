@@ -51,7 +51,8 @@ static struct attachment *attachment_of(const struct process *process)
 static void step_within(struct recorder *recorder, uint64_t delay_us)
 {
 	uint64_t due_us = clock_monotonic_ns() / NS_PER_US + delay_us, set_us;
-	if (sd_event_source_get_enabled(recorder->timer, NULL) > 0 && sd_event_source_get_time(recorder->timer, &set_us) >= 0)
+	if (sd_event_source_get_enabled(recorder->timer, NULL) > 0 &&
+	    sd_event_source_get_time(recorder->timer, &set_us) >= 0)
 		due_us = MIN(due_us, set_us);
 	sd_event_source_set_time(recorder->timer, due_us);
 	sd_event_source_set_enabled(recorder->timer, SD_EVENT_ONESHOT);
@@ -179,7 +180,7 @@ static void on_finished(void *context, struct process *process)
 static void on_child_found(void *context, struct process *parent, pid_t pid, bool is_new);
 
 static struct error *add_process(struct attachment *attachment, pid_t pid, struct process *parent, bool is_new,
-                                 struct process **ret)
+				 struct process **ret)
 {
 	static const struct process_calls calls = {on_may_exec, on_begun, on_child_found, on_finished};
 	struct recorder *recorder = attachment->recorder;
@@ -271,7 +272,8 @@ static int on_late_failure(sd_event_source *source, void *data)
 static void fail_later(struct recorder *recorder, const struct late_failure *failure)
 {
 	sd_event_source *source;
-	if (sd_event_add_defer(recorder->stages.event, &source, on_late_failure, g_memdup2(failure, sizeof(*failure))) < 0)
+	if (sd_event_add_defer(recorder->stages.event, &source, on_late_failure, g_memdup2(failure, sizeof(*failure))) <
+	    0)
 		g_error("out of memory");
 }
 
@@ -279,8 +281,9 @@ void recorder_attach(struct recorder *recorder, const struct attach_request *req
 {
 	struct attachment *attachment = g_new(struct attachment, 1);
 	*attachment = (struct attachment){.recorder = recorder, .request = *request};
-	struct error *err = find(recorder, request->pid) ? error_new(ERROR_BUSY, "it is already being recorded")
-	                                                 : add_process(attachment, request->pid, NULL, false, &attachment->root);
+	struct error *err = find(recorder, request->pid)
+				    ? error_new(ERROR_BUSY, "it is already being recorded")
+				    : add_process(attachment, request->pid, NULL, false, &attachment->root);
 	if (!err)
 		return;
 	g_free(attachment);
@@ -290,11 +293,12 @@ void recorder_attach(struct recorder *recorder, const struct attach_request *req
 /* Whoever started a recording may end it, even after the process has become one that they could not attach to. */
 static struct error *check_may_act(const struct process *process, const struct caller *caller)
 {
-	return process_setup(process)->caller.uid == caller->uid ? NULL : access_check(caller, process_proc_fd(process));
+	return process_setup(process)->caller.uid == caller->uid ? NULL
+								 : access_check(caller, process_proc_fd(process));
 }
 
 void recorder_detach(struct recorder *recorder, pid_t pid, const struct caller *caller, const char *reason,
-                     recorder_done *done, void *context)
+		     recorder_done *done, void *context)
 {
 	g_autoptr(GPtrArray) stopped = g_ptr_array_new();
 	CLEANUP(error_free) struct error *refusal = NULL;

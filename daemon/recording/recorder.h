@@ -42,8 +42,8 @@ MUST_USE struct error *recorder_mark(struct recorder *recorder, pid_t pid, const
 
 bool recorder_is_recording(const struct recorder *recorder, pid_t pid);
 /*
- * An array with an object for each live recording: id, pid, root_pid, comm, service, revision, clock, hz (as delivered), signal,
- * seconds, threads, unsampled_threads, samples, rate (samples a second), cost_percent, dropped, complete_percent, and
- * notes, an array of sentences on whatever degrades it.
+ * An array with an object for each live recording: id, pid, root_pid, comm, service, revision, clock, hz (as
+ * delivered), signal, seconds, threads, unsampled_threads, samples, rate (samples a second), cost_percent, dropped,
+ * complete_percent, and notes, an array of sentences on whatever degrades it.
  */
 json_t *recorder_status(const struct recorder *recorder);

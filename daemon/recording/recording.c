@@ -36,8 +36,8 @@ static void on_maps_read(void *context)
 static void start_saving_maps(struct recording *recording)
 {
 	const struct stages *stages = recording->setup.stages;
-	struct saved_maps_setup setup = {
-		stages->event, stages->symbols, stages->agent, recording->setup.proc_fd, on_maps_read, recording};
+	struct saved_maps_setup setup = {stages->event, stages->symbols, stages->agent, recording->setup.proc_fd,
+					 on_maps_read,  recording};
 	saved_maps_free(recording->saved_maps);
 	recording->saved_maps = saved_maps_new(&setup);
 }
@@ -72,7 +72,8 @@ static struct error *adopt_own_arena(struct recording *recording)
 	if (link->own_arena_fd < 0)
 		return NULL;
 	g_clear_pointer(&recording->arena, arena_unref);
-	return arena_new(recording->setup.stages->unwinder, TAKE_FD(link->own_arena_fd), link->arena_size, &recording->arena);
+	return arena_new(recording->setup.stages->unwinder, TAKE_FD(link->own_arena_fd), link->arena_size,
+			 &recording->arena);
 }
 
 static void on_started(void *context, struct error *err)
@@ -140,7 +141,8 @@ static void begin_to_run(struct recording *recording)
 		.context = recording,
 	};
 	recording->ingest = ingest_new(&setup);
-	recording->channel = channel_new(stages->event, link->shared, link->socket_fd, ingest_records, recording->ingest);
+	recording->channel =
+		channel_new(stages->event, link->shared, link->socket_fd, ingest_records, recording->ingest);
 	recording->phase = RECORDING_RUNNING;
 	for (size_t i = 0; addons[i]; i++)
 		recording->addons[i] = addons[i]->start(recording);
@@ -194,8 +196,9 @@ static void on_stopped(void *context, struct error *err)
 {
 	struct recording *recording = context;
 	if (err && error_kind(err) != ERROR_GONE)
-		log_about(LOG_WARNING, recording->setup.pid, "the agent in %d takes no more samples, but is not yet cleared away: %s",
-		          recording->setup.pid, error_message(err));
+		log_about(LOG_WARNING, recording->setup.pid,
+			  "the agent in %d takes no more samples, but is not yet cleared away: %s",
+			  recording->setup.pid, error_message(err));
 	error_free(err);
 	recording->has_job = false;
 	g_clear_pointer(&recording->watch.job_items, g_array_unref);
@@ -236,7 +239,8 @@ bool recording_has_passed(const struct recording *recording, int64_t time_ns)
 	if (recording->phase == RECORDING_MAPPING)
 		return false;
 	for (size_t i = 0; addons[i]; i++)
-		if (recording->addons[i] && addons[i]->has_passed && !addons[i]->has_passed(recording->addons[i], time_ns))
+		if (recording->addons[i] && addons[i]->has_passed &&
+		    !addons[i]->has_passed(recording->addons[i], time_ns))
 			return false;
 	return !recording->ingest || ingest_has_passed(recording->ingest, time_ns);
 }
@@ -265,13 +269,14 @@ void recording_step(struct recording *recording, const struct pulse *pulse)
 	if (recording->saved_maps)
 		saved_maps_poll(recording->saved_maps);
 	if (recording->phase == RECORDING_PREPARING && recording->end)
-		fail(recording, error_new(ERROR_GONE, "%s", recording->end == END_EXIT ? "it has exited" : "the attach was called off"));
+		fail(recording, error_new(ERROR_GONE, "%s",
+					  recording->end == END_EXIT ? "it has exited" : "the attach was called off"));
 	else if (recording->phase == RECORDING_PREPARING && !saved_maps_is_busy(recording->saved_maps))
 		start(recording);
 	else if (recording->phase == RECORDING_MAPPING || recording->phase == RECORDING_RUNNING)
 		step_started(recording, pulse);
-	if (recording->phase == RECORDING_DRAINING &&
-	    (recording_has_passed(recording, pulse->now_ns) || pulse->now_ns > recording->drained_ns + DRAIN_PATIENCE_NS))
+	if (recording->phase == RECORDING_DRAINING && (recording_has_passed(recording, pulse->now_ns) ||
+						       pulse->now_ns > recording->drained_ns + DRAIN_PATIENCE_NS))
 		finish(recording);
 }
 

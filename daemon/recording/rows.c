@@ -82,7 +82,8 @@ static bool is_possible(const struct recording *recording, const struct wire_sam
 	if (!cpus)
 		cpus = get_nprocs_conf();
 	int64_t most_ns = (clock_monotonic_ns() - recording->began_ns + 2 * NS_PER_S) * cpus;
-	return sample->weight >= recording->link.period_ns && recording->sampled_ns + (int64_t)sample->weight <= most_ns;
+	return sample->weight >= recording->link.period_ns &&
+	       recording->sampled_ns + (int64_t)sample->weight <= most_ns;
 }
 
 void rows_add_sample(void *context, const struct ingested *sample)
@@ -121,7 +122,7 @@ void rows_add_marker(struct recording *recording, const char *name)
 }
 
 void rows_add_shortfall(struct recording *recording, struct shortfall *shortfall, int64_t missing_ns, bool is_last,
-                        const char *thread)
+			const char *thread)
 {
 	int64_t gain_ns = (is_last ? missing_ns : MIN(missing_ns, shortfall->last_seen_ns)) - shortfall->stored_ns;
 	shortfall->last_seen_ns = missing_ns;

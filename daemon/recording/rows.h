@@ -16,7 +16,7 @@ int64_t rows_unix_ns(int64_t monotonic_ns);
  * thread says whose it was.
  */
 void rows_add_shortfall(struct recording *recording, struct shortfall *shortfall, int64_t missing_ns, bool is_last,
-                        const char *thread);
+			const char *thread);
 /* As above, for the recording's own CPU time. */
 void rows_add_own_shortfall(struct recording *recording, bool is_last);
 /* The rate that the kernel really delivers. */

@@ -18,7 +18,8 @@ static struct module *open_agent(struct symbols *symbols)
 	return symbols_open_module(symbols, TAKE_FD(fd), IMAGE_NAME_PREFIX, -1);
 }
 
-void stages_open(struct stages *stages, sd_event *event, struct storage *storage, void (*described)(void *), void *context)
+void stages_open(struct stages *stages, sd_event *event, struct storage *storage, void (*described)(void *),
+		 void *context)
 {
 	*stages = (struct stages){
 		.event = event,
@@ -57,5 +58,5 @@ uint64_t stages_last_pid(const struct stages *stages)
 	char text[16] = {0};
 	/* Where the kernel does not say, there may always be something new. */
 	return pread(stages->last_pid_fd, text, sizeof(text) - 1, 0) > 0 ? strtoull(text, NULL, 10)
-	                                                                 : (uint64_t)clock_monotonic_ns();
+									 : (uint64_t)clock_monotonic_ns();
 }

@@ -16,7 +16,7 @@ struct stages {
 
 /* described is called whenever a module's info has arrived. */
 void stages_open(struct stages *stages, sd_event *event, struct storage *storage, void (*described)(void *context),
-                 void *context);
+		 void *context);
 void stages_close(struct stages *stages);
 
 /* Gives a reference to an arena with room. One that has filled lasts as long as the recordings that use it. */

@@ -45,14 +45,17 @@ static void note_rate(const struct recording *recording, json_t *notes)
 {
 	const struct record_options *options = &recording->setup.options;
 	if (recording->row.hz < options->hz)
-		status_note(notes, "sampling at %u Hz, the kernel's tick, not %u Hz: %s", recording->row.hz, options->hz,
-		            options->clock != RECORD_CLOCK_USER ? "only --clock user can go faster"
-		            : recording->signal != SIGURG       ? "going faster needs SIGURG, which the program uses itself"
-		                                                : "going faster needs perf events, which are not permitted");
+		status_note(notes, "sampling at %u Hz, the kernel's tick, not %u Hz: %s", recording->row.hz,
+			    options->hz,
+			    options->clock != RECORD_CLOCK_USER ? "only --clock user can go faster"
+			    : recording->signal != SIGURG ? "going faster needs SIGURG, which the program uses itself"
+							  : "going faster needs perf events, which are not permitted");
 	uint64_t skipped = recording->link.shared->skipped_ticks;
 	if (skipped)
-		status_note(notes, "backed off to keep its cost budget of %g%%: %" G_GUINT64_FORMAT " ticks gave their weight to the next sample",
-		            options->budget_ppm / 1e4, skipped);
+		status_note(notes,
+			    "backed off to keep its cost budget of %g%%: %" G_GUINT64_FORMAT
+			    " ticks gave their weight to the next sample",
+			    options->budget_ppm / 1e4, skipped);
 }
 
 static void note_signal(const struct recording *recording, json_t *notes)
@@ -62,7 +65,8 @@ static void note_signal(const struct recording *recording, json_t *notes)
 	if (watch->signal_moves)
 		status_note(notes, "the program took over or blocked %s, so sampling moved to %s", first, now);
 	if (watch->signal_repairs)
-		status_note(notes, "the program reset %s, and the handler was put back (%u times)", now, watch->signal_repairs);
+		status_note(notes, "the program reset %s, and the handler was put back (%u times)", now,
+			    watch->signal_repairs);
 }
 
 json_t *status_notes(struct recording *recording)
@@ -73,9 +77,10 @@ json_t *status_notes(struct recording *recording)
 	struct census census = take_census(recording);
 	if (census.unsampled)
 		status_note(notes, "%u of its threads are not sampled, such as %d (%s): %s", census.unsampled,
-		            census.example->tid, census.example->name, census.example->refusal);
+			    census.example->tid, census.example->name, census.example->refusal);
 	if (recording->watch.settled && !(recording->link.shared->allow & ALLOW_PROBE))
-		status_note(notes, "its seccomp filter forbids checking memory, so stacks other than a thread's own are cut short");
+		status_note(notes, "its seccomp filter forbids checking memory, so stacks other than a thread's own "
+				   "are cut short");
 	const char *trouble = storage_trouble(recording->setup.stages->storage);
 	if (trouble)
 		status_note(notes, "samples are not being stored: %s", trouble);
@@ -98,16 +103,19 @@ json_t *status_describe(struct recording *recording, pid_t root_pid)
 	struct census census = take_census(recording);
 	g_autofree char *signal = signals_name(recording->signal);
 
-	json_t *object = json_pack("{sI si si so so so ss si ss sf si si}", "id",
-	                           (json_int_t)storage_recording_id(storage, row->key), "pid", row->pid, "root_pid", root_pid,
-	                           "comm", text_value(row->comm), "service", text_value(row->service), "revision",
-	                           text_value(row->revision), "clock", row->clock, "hz", (int)row->hz, "signal", signal,
-	                           "seconds", seconds, "threads", (int)census.alive, "unsampled_threads", (int)census.unsampled);
+	json_t *object =
+		json_pack("{sI si si so so so ss si ss sf si si}", "id",
+			  (json_int_t)storage_recording_id(storage, row->key), "pid", row->pid, "root_pid", root_pid,
+			  "comm", text_value(row->comm), "service", text_value(row->service), "revision",
+			  text_value(row->revision), "clock", row->clock, "hz", (int)row->hz, "signal", signal,
+			  "seconds", seconds, "threads", (int)census.alive, "unsampled_threads", (int)census.unsampled);
 	json_object_set_new(object, "samples", json_integer((json_int_t)row->samples));
 	json_object_set_new(object, "rate", ratio(samples, seconds));
-	json_object_set_new(object, "cost_percent", ratio(100.0 * (double)shared->timed_ns * samples,
-	                                                  (double)shared->timed_samples * (double)recording->sampled_ns));
-	json_object_set_new(object, "dropped", json_integer((json_int_t)(row->dropped + storage_lost_samples(storage, row->key))));
+	json_object_set_new(object, "cost_percent",
+			    ratio(100.0 * (double)shared->timed_ns * samples,
+				  (double)shared->timed_samples * (double)recording->sampled_ns));
+	json_object_set_new(object, "dropped",
+			    json_integer((json_int_t)(row->dropped + storage_lost_samples(storage, row->key))));
 	json_object_set_new(object, "complete_percent", ratio(100 * (samples - (double)row->incomplete), samples));
 	json_object_set_new(object, "notes", status_notes(recording));
 	return object;

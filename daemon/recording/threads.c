@@ -61,7 +61,8 @@ static struct thread *add_thread(struct threads *threads, pid_t tid)
 	if (namesake)
 		forget_ns_tid(threads, namesake);
 	struct thread *thread = g_new(struct thread, 1);
-	*thread = (struct thread){.tid = tid, .ns_tid = status.ns_tid, .slot = -1, .suspect_user_ns = -1, .trigger_fd = -1};
+	*thread = (struct thread){
+		.tid = tid, .ns_tid = status.ns_tid, .slot = -1, .suspect_user_ns = -1, .trigger_fd = -1};
 	read_name(threads, thread);
 	g_hash_table_insert(threads->by_tid, GINT_TO_POINTER(tid), thread);
 	g_hash_table_insert(threads->by_ns_tid, GINT_TO_POINTER(thread->ns_tid), thread);
@@ -129,7 +130,8 @@ static void check_armed(struct threads *threads, struct thread *thread, int sign
 		set_state(threads, thread, THREAD_UNARMED);
 	} else if (ticks != thread->ticks) {
 		if (thread->trigger_fd >= 0)
-			trigger_grant(thread->trigger_fd, (int)MIN(ticks - thread->ticks, LEASE_NS / threads->link->period_ns));
+			trigger_grant(thread->trigger_fd,
+				      (int)MIN(ticks - thread->ticks, LEASE_NS / threads->link->period_ns));
 		thread->ticks = ticks;
 		thread->idle_runtime_ns = thread->runtime_ns;
 		thread->suspect_user_ns = -1;
@@ -156,7 +158,8 @@ static bool is_due(const struct thread *thread)
 	return thread->state == THREAD_UNARMED && thread->runtime_ns - thread->idle_runtime_ns >= ARM_AFTER_NS;
 }
 
-static void scan_thread(struct threads *threads, pid_t tid, int signal, bool thorough, struct threads_findings *findings)
+static void scan_thread(struct threads *threads, pid_t tid, int signal, bool thorough,
+			struct threads_findings *findings)
 {
 	int64_t runtime_ns = proc_runtime_ns(threads->link->proc_fd, tid);
 	if (runtime_ns < 0)
@@ -201,7 +204,7 @@ struct threads_findings threads_scan(struct threads *threads, int signal, bool t
 			forget_ns_tid(threads, thread);
 			g_hash_table_iter_remove(&iter);
 		} else if (thread->last_scan != threads->scans && thread->state != THREAD_ENDED &&
-		           thread->state != THREAD_ARMING && proc_runtime_ns(threads->link->proc_fd, thread->tid) < 0) {
+			   thread->state != THREAD_ARMING && proc_runtime_ns(threads->link->proc_fd, thread->tid) < 0) {
 			/* Looked up by name, since a listing can skip threads while others end. */
 			end_thread(threads, thread, now_ns);
 		}
@@ -226,8 +229,9 @@ static bool give_slot(struct threads *threads, struct thread *thread)
 		thread->slot = (int)threads->slot_count++;
 		threads->link->shared->thread_count = threads->slot_count;
 	} else if (!thread->refusal) {
-		thread->refusal = g_strdup_printf("profd's share of RLIMIT_SIGPENDING allows timers for only %u threads",
-		                                  threads->link->max_slots);
+		thread->refusal =
+			g_strdup_printf("profd's share of RLIMIT_SIGPENDING allows timers for only %u threads",
+					threads->link->max_slots);
 	}
 	return thread->slot >= 0;
 }
@@ -249,8 +253,10 @@ GArray *threads_order_arming(struct threads *threads)
 			threads->any_due = true;
 			break;
 		}
-		struct arm_order order = {
-			.tid = thread->tid, .slot = thread->slot, .direct = thread->attempts >= TRAP_ATTEMPTS, .trigger_fd = -1};
+		struct arm_order order = {.tid = thread->tid,
+					  .slot = thread->slot,
+					  .direct = thread->attempts >= TRAP_ATTEMPTS,
+					  .trigger_fd = -1};
 		g_array_append_val(orders, order);
 		set_state(threads, thread, THREAD_ARMING);
 	}
@@ -261,9 +267,9 @@ static void take_result(struct threads *threads, struct thread *thread, struct a
 {
 	CLEANUP(error_free) struct error *refusal = TAKE(order->refusal);
 	static const enum thread_state states[] = {[ARM_LATER] = THREAD_UNARMED,
-	                                           [ARM_DONE] = THREAD_ARMED,
-	                                           [ARM_SIGNAL_TAKEN] = THREAD_UNARMED,
-	                                           [ARM_REFUSED] = THREAD_REFUSED};
+						   [ARM_DONE] = THREAD_ARMED,
+						   [ARM_SIGNAL_TAKEN] = THREAD_UNARMED,
+						   [ARM_REFUSED] = THREAD_REFUSED};
 	set_state(threads, thread, states[order->result]);
 	thread->not_before_ns = clock_monotonic_ns() + (NS_PER_MS << MIN(2 * thread->attempts, 14));
 	thread->attempts = MIN(thread->attempts + 1, 8);

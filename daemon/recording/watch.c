@@ -84,8 +84,8 @@ static void note_signal_change(struct recording *recording)
 		return;
 	}
 	g_autofree char *from = signals_name(recording->signal), *to = signals_name(recording->link.signal);
-	log_about(LOG_DEBUG, recording->setup.pid, "process %d uses %s itself; sampling moves to %s", recording->setup.pid,
-	          from, to);
+	log_about(LOG_DEBUG, recording->setup.pid, "process %d uses %s itself; sampling moves to %s",
+		  recording->setup.pid, from, to);
 	watch->signal_moves++;
 	recording->signal = recording->link.signal;
 	recording->row.hz = rows_delivered_hz(recording);
@@ -180,7 +180,8 @@ static void scan_threads(struct recording *recording, int64_t now_ns, bool thoro
 static void look_for_unsampled(struct recording *recording, const struct pulse *pulse)
 {
 	struct watch *watch = &recording->watch;
-	int64_t uncovered_ns = pulse->cpu_ns - recording->setup.first_cpu_ns - (int64_t)(watch->ticked_ns % (INT64_MAX / 2));
+	int64_t uncovered_ns =
+		pulse->cpu_ns - recording->setup.first_cpu_ns - (int64_t)(watch->ticked_ns % (INT64_MAX / 2));
 	if (uncovered_ns > watch->uncovered_mark_ns + UNCOVERED_STEP_NS) {
 		watch->uncovered_mark_ns = uncovered_ns;
 		watch->needs_scan = true;

@@ -1,7 +1,7 @@
 /*
  * Spends 60, 30 and 10% of its CPU time in three functions. It waits for a line on stdin, works for SECONDS of its own
- * time in the main thread or in each of THREADS new ones, prints the CPU seconds that took, and waits for the end of input.
- * Usage: spin SECONDS [THREADS]
+ * time in the main thread or in each of THREADS new ones, prints the CPU seconds that took, and waits for the end of
+ * input. Usage: spin SECONDS [THREADS]
  */
 #include <pthread.h>
 #include <stdio.h>

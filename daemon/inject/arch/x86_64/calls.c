@@ -72,7 +72,10 @@ enum stop_risk cpu_stop_risk(const struct proc_call *call)
 }
 
 #define ARG(index) (1 << (index))
-#define CALL(group, name, known, ...) {#name, SYS_##name, {__VA_ARGS__}, known, group}
+#define CALL(group, name, known, ...) \
+	{ \
+#name, SYS_##name, {__VA_ARGS__ }, known, group \
+	}
 #define MMAP(protection, flags) CALL(CALLS_SETUP, mmap, ARG(2) | ARG(3), 0, 0, protection, flags)
 
 const struct seccomp_call cpu_calls[] = {
@@ -98,7 +101,8 @@ const struct seccomp_call cpu_calls[] = {
 	CALL(CALLS_CORE, timer_settime, ARG(1), 0, 0),
 	CALL(CALLS_CORE, timer_delete, 0, 0),
 	CALL(CALLS_CORE, clock_gettime, 0, 0),
-	CALL(CALLS_SOCKET, socketpair, ARG(0) | ARG(1) | ARG(2), AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+	CALL(CALLS_SOCKET, socketpair, ARG(0) | ARG(1) | ARG(2), AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK,
+	     0),
 	CALL(CALLS_SOCKET, fcntl, ARG(1), 0, F_DUPFD_CLOEXEC),
 	CALL(CALLS_SOCKET, getsockopt, ARG(1) | ARG(2), 0, SOL_SOCKET, SO_COOKIE),
 	CALL(CALLS_SOCKET, recvmsg, ARG(2), 0, 0, MSG_DONTWAIT | MSG_CMSG_CLOEXEC),

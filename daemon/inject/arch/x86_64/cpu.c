@@ -49,7 +49,7 @@ bool cpu_will_restart(const cpu_regs *regs)
 {
 	long result = cpu_result(regs);
 	return (long)regs->orig_rax >= 0 && (result == -ERESTARTSYS || result == -ERESTARTNOINTR ||
-	                                     result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK);
+					     result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK);
 }
 
 bool cpu_repair_interrupted(cpu_regs *regs)
@@ -69,7 +69,8 @@ void cpu_fill_stub(struct cpu_stub *stub, const cpu_regs *home, uint64_t mask)
 		rip -= SYSCALL_BYTES;
 	}
 	*stub = (struct cpu_stub){
-		.saved = {rax, home->rcx, home->rdx, home->rsi, home->rdi, home->r8, home->r9, home->r10, home->r11, rip},
+		.saved = {rax, home->rcx, home->rdx, home->rsi, home->rdi, home->r8, home->r9, home->r10, home->r11,
+			  rip},
 		.mask = mask,
 	};
 	memcpy(stub->code, cpu_stub_code, sizeof(stub->code));
