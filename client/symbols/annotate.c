@@ -1,6 +1,7 @@
 /* profctl annotate: a function's samples by source line and by instruction. */
 #include <inttypes.h>
 
+#include "client/analysis/callers.h"
 #include "client/analysis/columns.h"
 #include "client/locate.h"
 #include "client/notes.h"
@@ -147,10 +148,9 @@ static struct error *annotate_function(const struct annotation *annotation, cons
 
 static struct error *annotate(struct annotation *annotation, const char *name)
 {
-	g_autoptr(GPtrArray) all = hits_collect(annotation->profile, name);
-	if (!all->len)
-		return error_new(ERROR_NOT_FOUND,
-				 "no samples in a function named '%s'; 'profctl report' lists the names", name);
+	g_autofree bool *chosen = NULL;
+	TRY(callers_find(annotation->profile, name, &chosen));
+	g_autoptr(GPtrArray) all = hits_collect(annotation->profile, chosen);
 	bool plain = annotation->style.format == TABLE_PLAIN;
 	g_autoptr(GPtrArray) heading = notes_heading(annotation->profile, annotation->selector);
 	for (; plain && heading->len; g_ptr_array_remove_index(heading, 0))

@@ -1,11 +1,6 @@
 /* Where in one function a profile's samples fell. */
 #include "client/symbols/hits.h"
 
-#include <string.h>
-
-#include "client/analysis/columns.h"
-#include "client/shorten.h"
-
 /* Where the samples of one matching frame are added. */
 struct spot {
 	struct hits *hits;
@@ -18,19 +13,6 @@ static void hits_free(void *data)
 	g_array_unref(hits->addresses);
 	g_array_unref(hits->lines);
 	g_free(hits);
-}
-
-/* A full name picks one overload; only if none has it does a short name pick them all. */
-static bool *match_functions(const struct profile *profile, const char *name)
-{
-	bool *matches = g_new0(bool, profile->functions->len), any = false;
-	for (size_t i = 1; i < profile->functions->len; i++)
-		any |= matches[i] = !strcmp(PROFILE_AT(profile, function, i)->name, name);
-	for (size_t i = 1; !any && i < profile->functions->len; i++) {
-		g_autofree char *shortened = shorten_name(PROFILE_AT(profile, function, i)->name);
-		matches[i] = !strcmp(shortened, name);
-	}
-	return matches;
 }
 
 static struct hits *hits_of(GPtrArray *all, const struct profile_frame *frame)
@@ -61,14 +43,13 @@ static size_t index_of(GHashTable *known, char *key, GArray *list, struct hit hi
 	return GPOINTER_TO_SIZE(index);
 }
 
-static struct spot *find_spots(const struct profile *profile, const char *name, GPtrArray *all)
+static struct spot *find_spots(const struct profile *profile, const bool *chosen, GPtrArray *all)
 {
-	g_autofree bool *matches = match_functions(profile, name);
 	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct spot *spots = g_new0(struct spot, profile->frames->len);
 	for (size_t i = 1; i < profile->frames->len; i++) {
 		const struct profile_frame *frame = PROFILE_AT(profile, frame, i);
-		if (!matches[frame->function])
+		if (!chosen[frame->function])
 			continue;
 		struct hits *hits = spots[i].hits = hits_of(all, frame);
 		struct hit hit = {.address = frame->address, .file = frame->file, .line = frame->line};
@@ -110,8 +91,7 @@ static int by_line(const void *left, const void *right)
 
 static int by_weight(const void *a, const void *b)
 {
-	return COMPARE((*(struct hits *const *)b)->all.total.weight,
-			       (*(struct hits *const *)a)->all.total.weight);
+	return COMPARE((*(struct hits *const *)b)->all.total.weight, (*(struct hits *const *)a)->all.total.weight);
 }
 
 static void drop_unsampled(GArray *list)
@@ -121,10 +101,10 @@ static void drop_unsampled(GArray *list)
 			g_array_remove_index_fast(list, i);
 }
 
-GPtrArray *hits_collect(const struct profile *profile, const char *name)
+GPtrArray *hits_collect(const struct profile *profile, const bool *chosen)
 {
 	GPtrArray *all = g_ptr_array_new_with_free_func(hits_free);
-	g_autofree struct spot *spots = find_spots(profile, name, all);
+	g_autofree struct spot *spots = find_spots(profile, chosen, all);
 	for (size_t i = 0; all->len && i < profile->rows->len; i++) {
 		const struct profile_row *row = PROFILE_AT(profile, row, i);
 		bool is_self = true;

@@ -1,7 +1,6 @@
 /* Where in one function a profile's samples fell. */
 #pragma once
 
-#include "db/read/profile.h"
 #include "db/read/sums.h"
 
 /* Self is the code at that spot, including what was inlined there; total adds what it called. */
@@ -22,9 +21,6 @@ struct hits {
 	struct hit all;
 };
 
-/*
- * An array of struct hits *, the heaviest first, for the functions of that name, in full or as tables shorten it. The
- * profile needs PROFILE_ROWS and PROFILE_LINES.
- */
-GPtrArray *hits_collect(const struct profile *profile, const char *name);
+/* An array of struct hits *, the heaviest first, for the chosen functions. Needs PROFILE_ROWS and PROFILE_LINES. */
+GPtrArray *hits_collect(const struct profile *profile, const bool *chosen);
 void hit_add(struct hit *to, const struct hit *from);

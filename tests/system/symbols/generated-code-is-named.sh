@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# JIT code gets the name that it had when it ran, and hot instructions can be shown after the process has gone.
+# shellcheck source=tests/system/symbols/lib.sh
+. "$SRCDIR/tests/system/symbols/lib.sh"
+need node java jcmd
+start_daemon
+done_with() { profctl detach "$1" && kill -KILL "$1" && rm -rf "/tmp/perf-$1.map" "/tmp/.java_pid$1"; }
+
+for format in map dump; do
+	start_target changing_code $format
+	profctl attach "$target"
+	wait_until has_stack "$target" '%first generated'
+	kill -USR1 "$target"
+	wait_until has_stack "$target" '%other generated'
+	done_with "$target"
+	has_stack "$target" '%phase_one;first generated' || fail "the earlier samples lost their name"
+	assert_equal "$(samples_in "$target" '%phase_one;other%') $(samples_in "$target" '%phase_two;first%')" "0 0"
+done
+assert_sql "SELECT max(address) < 11 AND min(origin) = 'jit' FROM frames WHERE function = 'first generated'"
+
+start_target changing_code anonymous
+profctl attach "$target"
+wait_until has_samples "$target" '[anonymous code]' 20
+done_with "$target"
+for function in '[anonymous code]' 'other generated'; do
+	profctl annotate --service changing_code "$function" | tee annotated
+	grep -qE 'decq +%rdi|jne ' annotated || fail "no instructions for $function"
+done
+
+cat >spin.js <<'END'
+function spinInNode(n) { let sum = 0; for (let i = 0; i < n; i++) sum = (sum * 31 + i) | 0; return sum; }
+console.log("ready");
+setInterval(() => spinInNode(2e7), 0);
+END
+start_program node --perf-basic-prof spin.js
+profctl attach "$target"
+wait_until has_stack "$target" '%spinInNode %spin.js:1:%'
+done_with "$target"
+
+cat >Spin.java <<'END'
+public class Spin {
+	static volatile long sum;
+	static void spinInJava() { for (int i = 0; i < 100000; i++) sum += i; }
+	public static void main(String[] arguments) {
+		for (int i = 0; ; i++) { spinInJava(); if (i == 100) System.out.println("ready"); }
+	}
+}
+END
+start_program java -XX:+PreserveFramePointer -XX:TieredStopAtLevel=1 Spin.java
+profctl attach "$target"
+jcmd "$target" Compiler.perfmap
+wait_until has_stack "$target" '%Spin.spinInJava()%'
+done_with "$target"
+stop_daemon

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# While the reader of debug information is stuck, samples and names keep coming; and it cannot take much memory.
+# shellcheck source=tests/system/symbols/lib.sh
+. "$SRCDIR/tests/system/symbols/lib.sh"
+need zstd
+start_daemon
+
+# .debug_info, made to inflate to 1.5 GiB.
+build_spinner whole -Dhidden=in_huge
+python3 -c 'import struct, sys; sys.stdout.buffer.write(struct.pack("<IIQQ", 2, 0, 1536 << 20, 1))' >info
+head -c 16M /dev/zero | zstd -q >piece
+for _ in {1..96}; do cat piece; done >>info
+objcopy --update-section .debug_info=info whole huge
+python3 - <<'END'
+import struct
+elf = bytearray(open("huge", "rb").read())
+table, count = struct.unpack_from("<Q", elf, 40)[0], struct.unpack_from("<H", elf, 60)[0]
+for header in range(table, table + 64 * count, 64):
+    if struct.unpack_from("<Q", elf, header + 32)[0] == len(open("info", "rb").read()):
+        struct.pack_into("<Q", elf, header + 8, 0x800)  # SHF_COMPRESSED
+open("huge", "wb").write(elf)
+END
+start_program ./huge
+profctl attach "$target"
+wait_until has_stack "$target" '%;main;in_huge'
+wait_until grep -q "no source lines for $work/huge: .*too large" profd.log
+profctl detach "$target"
+kill "$target"
+reader=$(pgrep -P "$daemon" -x profd-debug)
+assert_between "$(awk '/VmHWM/ { print int($2 / 1024) }' "/proc/$reader/status")" 0 1024 "the reader's peak, in MiB"
+
+kill -STOP "$reader"
+build_spinner app
+start_program ./app
+profctl attach "$target"
+wait_until has_stack "$target" '%;main;hidden' 20
+assert_equal "$(samples_in "$target" '%;step')" 0 "samples with inlined calls while the reader is stopped"
+# Its successor does the work.
+kill -KILL "$reader"
+wait_until has_stack "$target" '%;main;hidden;step'
+stop_daemon
