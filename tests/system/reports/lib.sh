@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# What the tests of reading verbs share: histories written by hand, and questions about JSON output.
+# shellcheck source=tests/system/lib.sh
+. "$SRCDIR/tests/system/lib.sh"
+need jq sqlite3
+export TZ=UTC
+# 2025-06-02 03:00:00 UTC
+# shellcheck disable=SC2034
+t0=1748833200
+
+# Stores the lines of standard input; see scribe.c.
+scribe() { "$BUILDDIR/tests/system/reports/scribe" "$PROFD_DB"; }
+line() (
+	IFS=$'\t'
+	printf '%s\n' "$*"
+)
+# Stores what the awk program on standard input emits.
+generate() {
+	awk -v t0="$t0" -v CONVFMT=%.3f 'function emit(text) { gsub(/ /, "\t", text); print text }
+		function poisson(mean,  n, sum) { for (sum = -log(1 - rand()); sum < mean; n++) sum -= log(1 - rand()); return n + 0 }
+		BEGIN { srand(1) }'"$(cat)" | scribe
+}
+
+# ask FILTER VERB...
+ask() { profctl "${@:2}" --format json 2>notes.log | jq -r "$1"; }
+# expect ANSWER FILTER VERB...: lines of the answer are joined by spaces.
+expect() { assert_equal "$(ask "${@:2}" | paste -sd ' ')" "$1" "profctl ${*:3} | jq '$2'"; }
+noted() { grep -qE -- "$1" notes.log || fail "no note matches /$1/"; }
+not_noted() { ! grep -E -- "$1" notes.log || fail "a note matches /$1/"; }

@@ -1,0 +1,160 @@
+/*
+ * Writes the history described on standard input to a database. Each line is a word, then KEY=VALUE fields, all
+ * separated by tabs; \xNN stands for a byte. Times are Unix seconds. A stack is frames joined by ";", root first, each
+ * FUNCTION[|MODULE[|ORIGIN[|FILE|LINE]]], where MODULE is NAME[@BUILD_ID] and a FUNCTION of "a>>>b" has b inlined in a.
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "db/read/selector.h"
+#include "db/store.h"
+
+static GHashTable *fields;
+
+static const char *text(const char *key, const char *absent)
+{
+	return g_hash_table_lookup(fields, key) ?: absent;
+}
+
+static int64_t number(const char *key, int64_t absent)
+{
+	return text(key, NULL) ? strtoll(text(key, "0"), NULL, 10) : absent;
+}
+
+static int64_t time_ns(const char *key)
+{
+	return llroundl(strtold(text(key, "0"), NULL) * 1000000000);
+}
+
+static uint32_t add_frame(struct batch *batch, const char *description)
+{
+	g_auto(GStrv) parts = g_strsplit(description, "|", 5);
+	size_t count = g_strv_length(parts);
+	g_auto(GStrv) module = g_strsplit(count > 1 ? parts[1] : "app", "@", 2);
+	g_auto(GStrv) names = g_strsplit(parts[0], ">>>", 2);
+	struct source_place places[2] = {{.function = names[1]},
+					 {names[0], count > 4 ? parts[3] : NULL, count > 4 ? atoi(parts[4]) : 0}};
+	struct batch_named_frame frame = {
+		.origin = ORIGIN_APP, .places = places + !names[1], .place_count = names[1] ? 2 : 1};
+	for (enum frame_origin origin = 0; count > 2 && origin <= ORIGIN_PROFILER; origin++)
+		if (!strcmp(parts[2], frame_origin_name(origin)))
+			frame.origin = origin;
+	if (module[0])
+		frame.module =
+			batch_module(batch, &(struct batch_module){module[1] ?: module[0], module[1], module[0]});
+	return batch_named_frame(batch, &frame);
+}
+
+static uint32_t add_stack(struct batch *batch)
+{
+	g_auto(GStrv) descriptions = g_strsplit(text("stack", "main"), ";", -1);
+	size_t count = g_strv_length(descriptions);
+	g_autofree uint32_t *frames = g_new(uint32_t, count);
+	for (size_t i = 0; i < count; i++)
+		frames[count - 1 - i] = add_frame(batch, descriptions[i]);
+	return batch_stack(batch, frames, count, number("complete", 1));
+}
+
+static enum sample_kind kind(void)
+{
+	enum sample_kind found = SAMPLE_ALLOC;
+	while (found && strcmp(text("kind", "cpu"), sample_kind_name(found)) != 0)
+		found--;
+	return found;
+}
+
+static void add_recording(struct batch *batch, uint64_t key)
+{
+	struct batch_recording recording = {
+		.key = key,
+		.parent_key = number("parent", 0),
+		.host = text("host", "alpha"),
+		.service = text("service", "api"),
+		.revision = text("revision", "v1"),
+		.comm = text("service", "api"),
+		.clock = text("clock", "cpu"),
+		.pid = number("pid", 100 + key),
+		.hz = 100,
+		.heap_bytes = number("heap", 0),
+		.started_ns = time_ns("from"),
+		.ended_ns = time_ns("to"),
+		.end_reason = "exited",
+		.samples = number("samples", 0),
+		.dropped = number("dropped", 0),
+		.heap_dropped = number("heap_dropped", 0),
+		.frees_missed = number("frees_missed", 0),
+	};
+	batch_put_recording(batch, &recording);
+}
+
+/* "live" lines gather the rows of the next "snapshot". */
+static void add_line(struct batch *batch, const char *what, GArray *live)
+{
+	uint64_t key = number("r", 1);
+	int32_t tid = number("tid", 1);
+	int64_t at_ns = time_ns("time"), count = number("count", 1), weight = number("weight", count * 10000000);
+	const char *state = text("state", NULL), *labels = text("labels", NULL), *name = text("name", "");
+	if (!strcmp(what, "recording")) {
+		add_recording(batch, key);
+	} else if (!strcmp(what, "sample")) {
+		batch_add_sample(batch,
+				 &(struct batch_sample){key, at_ns, number("keep", 0), tid, text("thread", "main"),
+							kind(), state, labels, add_stack(batch), count, weight});
+	} else if (!strcmp(what, "live")) {
+		g_array_append_vals(live, &(struct batch_heap_row){add_stack(batch), weight, count}, 1);
+	} else if (!strcmp(what, "snapshot")) {
+		batch_add_heap(batch, key, at_ns, (struct batch_heap_row *)live->data, live->len);
+		g_array_set_size(live, 0);
+	} else if (!strcmp(what, "marker")) {
+		batch_add_marker(batch, &(struct batch_marker){key, at_ns, tid, name, text("value", NULL),
+							       number("value", 0), 0});
+	} else if (!strcmp(what, "stall")) {
+		struct batch_stall_sample sample = {kind(), state, add_stack(batch), count, weight};
+		batch_put_stall(batch, &(struct batch_stall){key, tid, at_ns, time_ns("took"), number("running", 0),
+							     name, labels, &sample, 1});
+	} else {
+		g_error("unknown line: %s", what);
+	}
+}
+
+static char *unescape(const char *escaped)
+{
+	GString *plain = g_string_new(NULL);
+	for (const char *at = escaped; *at; at++) {
+		bool byte = g_str_has_prefix(at, "\\x") && g_ascii_isxdigit(at[2]) && g_ascii_isxdigit(at[3]);
+		g_string_append_c(plain, byte ? g_ascii_xdigit_value(at[2]) * 16 + g_ascii_xdigit_value(at[3]) : *at);
+		at += byte ? 3 : 0;
+	}
+	return g_string_free(plain, FALSE);
+}
+
+static struct error *write_input(const char *path)
+{
+	CLEANUP(batch_free) struct batch *batch = batch_new();
+	g_autoptr(GArray) live = g_array_new(FALSE, FALSE, sizeof(struct batch_heap_row));
+	g_autofree char *line = NULL;
+	for (size_t size = 0; getline(&line, &size, stdin) > 1;) {
+		g_auto(GStrv) words = g_strsplit(g_strchomp(line), "\t", -1);
+		g_hash_table_remove_all(fields);
+		for (char **word = words + 1; *word; word++) {
+			size_t length = strcspn(*word, "=");
+			g_hash_table_insert(fields, g_strndup(*word, length), unescape(*word + length + 1));
+		}
+		add_line(batch, words[0], live);
+	}
+	CLEANUP(store_close) struct store *store = NULL;
+	TRY(store_open(path, &store));
+	return store_write_bulk(store, batch, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	g_assert(argc == 2);
+	fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	struct error *err = write_input(argv[1]);
+	if (err)
+		g_error("%s", error_message(err));
+	return 0;
+}
