@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/verb.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/when.h"
@@ -249,6 +250,6 @@ void notes_print_answer(GPtrArray *heading, struct table *table, GPtrArray *warn
 	if (!plain || table_row_count(table))
 		table_print(table, style, stdout);
 	table_free(table);
-	fflush(stdout);
+	error_free(verb_flush_output()); /* So that warnings come last; main() meets a failure again. */
 	log_lines(warnings);
 }

@@ -112,6 +112,9 @@ static bool shorten_into(GString *out, const char *name)
 static bool looks_demangled(const char *name)
 {
 	const char *bracket = strpbrk(name, "(<"), *scope = strstr(name, "::");
+	for (const char *colon = strchr(name, ':'); colon; colon = strchr(colon + strspn(colon, ":"), ':'))
+		if (colon[1] == '/' || colon[1] == '<')
+			return false; /* A file follows. */
 	if (!bracket || *name == '<')
 		return scope != NULL;
 	if (g_str_has_prefix(name, "operator") || g_str_has_prefix(bracket, "(anonymous namespace)"))

@@ -189,7 +189,10 @@ struct error *verb_choice(const char *option, const char *text, const char *cons
 
 struct error *verb_flush_output(void)
 {
+	static int cause; /* stdio remembers only that a write failed. */
 	if (fflush(stdout))
-		return error_from_errno(errno, "write to standard output");
+		cause = errno;
+	if (cause)
+		return error_from_errno(cause, "write to standard output");
 	return ferror(stdout) ? error_new(ERROR_FAILED, "write to standard output: some output was lost") : NULL;
 }

@@ -71,7 +71,7 @@ static void add_sites(GArray *leaks, const struct profile *profile, const struct
 static int compare_leaks(const void *left, const void *right)
 {
 	const struct leak *a = left, *b = right;
-	return COMPARE(a->trend.shape, b->trend.shape) ?: COMPARE(b->trend.rate, a->trend.rate) ?: COMPARE(b->bytes, a->bytes);
+	return COMPARE(a->trend.shape, b->trend.shape) ?: COMPARE(b->trend.rate, a->trend.rate) ?: COMPARE(b->trend.rises, a->trend.rises) ?: COMPARE(b->bytes, a->bytes);
 }
 
 GArray *leaks_find(const struct profile *profile)

@@ -37,15 +37,20 @@ static double deepest_fall(const double *sizes, size_t count)
 	return fall;
 }
 
+static size_t count_rises(const double *floors, size_t count)
+{
+	size_t rises = 0;
+	for (size_t i = 1; i < count; i++)
+		rises += floors[i] > floors[i - 1];
+	return rises;
+}
+
 /* Whether the floor rose several times, and has not now stood for much longer than it did between those. */
 static bool keeps_rising(const double *seconds, const double *floors, size_t count)
 {
-	size_t rises = 0, last = 0;
-	for (size_t i = 1; i < count; i++)
-		if (floors[i] > floors[i - 1]) {
-			rises++;
-			last = i;
-		}
+	size_t rises = count_rises(floors, count), last = count - 1;
+	while (last && floors[last] == floors[last - 1])
+		last--;
 	double rising = seconds[last] - seconds[0], standing = seconds[count - 1] - seconds[last];
 	return rises >= MIN(3, count - 1) && standing < rising && standing <= fmax(3 * rising / rises, rising / 20);
 }
@@ -62,14 +67,14 @@ struct trend trend_of(const double *seconds, const double *sizes, size_t count)
 			   interpolate(seconds, floors, count, i / 4.0);
 	double fall = deepest_fall(sizes, count), steady = fmin(gains[2], gains[3]);
 	/* The floor of any ragged series climbs at its very end, so growth must stand out from the falls. */
-	bool clear = !fall || 2 * steady > fall || (steady > 0 && upward_z(sizes + count / 2, count - count / 2) > 3);
+	bool clear = !fall || steady > fall || (steady > 0 && upward_z(sizes + count / 2, count - count / 2) > 3);
 	if (clear && keeps_rising(seconds, floors, count)) {
 		bool slowing = gains[3] < 0.7 * gains[2] && gains[2] < 0.7 * gains[1];
-		return (struct trend){slowing ? TREND_SLOWING : TREND_GROWING,
+		return (struct trend){.shape = slowing ? TREND_SLOWING : TREND_GROWING, .rate =
 				      (gains[2] + gains[3]) * 2 / (seconds[count - 1] - seconds[0])};
 	}
 	if (gains[0] + gains[1] + gains[2] > fall || (!fall && gains[3] > 0))
-		return (struct trend){.shape = TREND_LEVELLED};
+		return (struct trend){.shape = TREND_LEVELLED, .rises = count_rises(floors, count)};
 	return (struct trend){.shape = fall ? TREND_CHURNING : TREND_FLAT};
 }
 

@@ -39,7 +39,7 @@ assert_refused 2 'needs --before' profctl diff
 assert_refused 1 'no recording matches' profctl report --service nobody
 assert_refused 1 'no stall 7' profctl stalls 7
 assert_refused 1 'record with --heap' profctl leaks
-assert_refused 1 'write to standard output' bash -c 'profctl list >/dev/full'
+assert_refused 1 'standard output: No space' bash -c 'profctl list >/dev/full'
 
 assert_refused 1 'syntax error' profctl sql 'SELEKT 1'
 assert_refused 1 'no such column' profctl sql 'SELECT colour FROM samples'

@@ -14,7 +14,7 @@ static void shortens_cxx_and_rust(void **state)
 	static const char *const cases[][2] = {
 		{"parse(char const*, int)", "parse"},
 		{"a::B<int, c::D<char> >::run(int) const &", "a::B::run"},
-		{"std::vector<int> const& a::make<(1)>(2)>(int)", "a::make"},
+		{"std::vector<int> const& a::make<((1)>(2))>(int)", "a::make"},
 		{"(anonymous namespace)::f(void (*)(int))", "(anonymous namespace)::f"},
 		{"bool (anonymous namespace)::f<int>(int)", "(anonymous namespace)::f"},
 		{"a::name[abi:cxx11]() const", "a::name"},
