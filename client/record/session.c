@@ -39,13 +39,20 @@ static G_NORETURN void become_daemon(int fd, const char *program, const char *da
 	_exit(0);
 }
 
-struct error *session_start_private(struct session *session, void (*prepare)(void *context), void *context)
+struct error *session_find_daemon(char **ret)
 {
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
 	if (!self)
 		return error_new(ERROR_UNSUPPORTED, "/proc is not mounted");
 	g_autofree char *directory = g_path_get_dirname(self);
-	g_autofree char *program = g_build_filename(directory, "profd", NULL);
+	*ret = g_build_filename(directory, "profd", NULL);
+	return NULL;
+}
+
+struct error *session_start_private(struct session *session, void (*prepare)(void *context), void *context)
+{
+	g_autofree char *program = NULL;
+	TRY(session_find_daemon(&program));
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_from_errno(errno, "create a socket");

@@ -18,6 +18,8 @@ MUST_USE struct error *session_open(const struct invocation *call, struct sessio
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free);
 
+/* The path of the profd that belongs to this profctl, for g_free(). */
+MUST_USE struct error *session_find_daemon(char **ret);
 /* prepare, which may be NULL, is called in the process that is about to become the daemon. */
 MUST_USE struct error *session_start_private(struct session *session, void (*prepare)(void *context), void *context);
 

@@ -3,6 +3,7 @@
 
 #include "daemon/control/import_request.h"
 #include "daemon/control/recording_requests.h"
+#include "daemon/doctor/doctor.h"
 
 static struct error *answer_hello(struct request *request, const struct services *services)
 {
@@ -21,6 +22,7 @@ static const struct entry {
 	{.name = "status", .handler = answer_status, .only_looks = true},
 	{.name = "flush", .handler = answer_flush, .only_looks = true},
 	{.name = "await", .handler = answer_await, .only_looks = true},
+	{.name = "doctor", .handler = answer_doctor},
 	{.name = "attach", .handler = answer_attach},
 	{.name = "release", .handler = answer_release},
 	{.name = "detach", .handler = answer_detach},

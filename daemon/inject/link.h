@@ -45,7 +45,8 @@ struct link {
 /* Releases the daemon's side. */
 void link_clear(struct link *link);
 
-/* These three do not trace. */
+/* These four do not trace. The first finds what a start would before it stops a thread, and may block. */
+MUST_USE struct error *link_foresee(struct link *link);
 void link_renew_lease(struct link *link);
 /* Lets the handler make the calls that are not denied; or, while a program may be sandboxing itself, hardly any. */
 void link_set_allowed(struct link *link, bool settled);

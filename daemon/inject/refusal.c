@@ -20,6 +20,14 @@ struct error *refusal_if_traced(const struct proc_status *status)
 			 tracer.name);
 }
 
+struct error *refusal_if_filtered(const struct seccomp_verdict *verdict, uint32_t needed)
+{
+	if (!(verdict->denied_groups & needed))
+		return NULL;
+	return error_new(ERROR_DENIED, "its seccomp filter forbids %s, which the agent needs; allow that call",
+			 verdict->denied_calls[__builtin_ctz(verdict->denied_groups & needed)]);
+}
+
 struct error *refusal_not_permitted(void)
 {
 	g_autofree char *scope = NULL;

@@ -1,6 +1,7 @@
 /* Reasons not to touch a process, found by reading /proc alone, each with its remedy. */
 #pragma once
 
+#include "daemon/inject/seccomp.h"
 #include "daemon/proc/proc.h"
 
 /* Whether it is a living user process at all. This never waits. */
@@ -10,3 +11,5 @@ MUST_USE struct error *refusal_check(pid_t pid, int proc_fd);
 /* ERROR_BUSY if the tracer is a thread of ours, which is about to end. */
 MUST_USE struct error *refusal_if_traced(const struct proc_status *status);
 MUST_USE struct error *refusal_not_permitted(void);
+/* needed has the bits of the groups of calls that the caller cannot do without. */
+MUST_USE struct error *refusal_if_filtered(const struct seccomp_verdict *verdict, uint32_t needed);

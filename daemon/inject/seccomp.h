@@ -1,6 +1,7 @@
 /* Finds out, without touching a thread, which of profd's system calls its seccomp filters let through. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -26,3 +27,9 @@ struct seccomp_verdict {
  */
 MUST_USE struct error *seccomp_judge(pid_t tid, const struct seccomp_call *calls, size_t count,
 				     struct seccomp_verdict *ret);
+/*
+ * The same for a thread that is not held, whose filters therefore cannot be read. may_read says whether they could be
+ * at an attach; if so, *judged is false and there is no verdict.
+ */
+MUST_USE struct error *seccomp_foresee(pid_t tid, bool may_read, const struct seccomp_call *calls, size_t count,
+				       struct seccomp_verdict *ret, bool *judged);

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "daemon/inject/image.h"
+#include "daemon/inject/refusal.h"
 #include "daemon/inject/signals.h"
 #include "daemon/inject/trigger.h"
 
@@ -36,9 +37,7 @@ struct error *session_admit(struct link *link, struct tracee *tracee, uint32_t n
 	struct seccomp_verdict verdict = {0};
 	if (tracee->status.seccomp_mode)
 		TRY(seccomp_judge(tracee->tid, cpu_calls, cpu_call_count, &verdict));
-	if (verdict.denied_groups & needed)
-		return error_new(ERROR_DENIED, "its seccomp filter forbids %s, which the agent needs; allow that call",
-				 verdict.denied_calls[__builtin_ctz(verdict.denied_groups & needed)]);
+	TRY(refusal_if_filtered(&verdict, needed));
 	*denied = verdict.denied_groups;
 	tracee->stub_addr = link->site.stub_addr;
 	tracee->doorbell = *denied & CALLS_DOORBELL ? 0 : signals_ignored_by(&tracee->status);

@@ -84,6 +84,12 @@ static struct error *survey(struct link *link, struct maps **maps)
 	return link->signal || link->image_addr ? NULL : no_free_signal();
 }
 
+struct error *link_foresee(struct link *link)
+{
+	CLEANUP(maps_free) struct maps *maps = NULL;
+	return survey(link, &maps);
+}
+
 /* A forked child has its parent's handler and socket, and a dead daemon can have left anything. */
 static struct error *clear_leftovers(struct link *link, struct tracee *tracee)
 {

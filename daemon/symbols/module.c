@@ -22,7 +22,7 @@ static bool is_own_root(int fd)
 
 struct module *module_new(int fd, const char *path, int root_fd, const struct file_version *version)
 {
-	static uint64_t last_serial;
+	static _Atomic uint64_t last_serial;
 	struct module *module = g_new(struct module, 1);
 	*module = (struct module){
 		.serial = ++last_serial,

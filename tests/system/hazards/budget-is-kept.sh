@@ -3,7 +3,7 @@
 # shellcheck source=tests/system/hazards/lib.sh
 . "$SRCDIR/tests/system/hazards/lib.sh"
 
-printf '[daemon]\nbudget = 0.02%%\n' >profd.conf
+printf '[recording]\nbudget = 0.02%%\n' >profd.conf
 start_daemon --config profd.conf
 cpu_ns() { cut -d' ' -f1 "/proc/$target/schedstat"; }
 

@@ -1,0 +1,120 @@
+/* Examines one process from /proc, with the checks that an attach makes. */
+#include "daemon/doctor/patient.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#include "daemon/doctor/findings.h"
+#include "daemon/doctor/host.h"
+#include "daemon/ingest/arena.h"
+#include "daemon/inject/link.h"
+#include "daemon/inject/refusal.h"
+#include "daemon/inject/signals.h"
+#include "daemon/symbols/glance.h"
+
+static void examine_program(json_t *findings, int live_fd, bool *is_go)
+{
+	struct glance glance = {0};
+	CLEANUP(fd_close) int fd = proc_open_file(live_fd, 0, "exe", O_RDONLY);
+	CLEANUP(error_free)
+	struct error *err = fd < 0 ? error_from_errno(errno, "open it") : glance_at_file(fd, &glance);
+	*is_go = glance.is_go;
+	if (err)
+		findings_add(findings, "names", FINDING_WARNING, "its executable cannot be read: %s",
+			     error_message(err));
+	else if (glance.unstripped || glance.is_go)
+		findings_add(findings, "names", FINDING_OK, "its executable names its functions");
+	else
+		findings_add(
+			findings, "names", FINDING_WARNING,
+			"its executable is stripped%s; unless its debug file is installed, only exported functions "
+			"have names",
+			glance.has_build_id ? "" : " and has no build id");
+}
+
+static void examine_generated_code(json_t *findings, int live_fd, pid_t ns_pid)
+{
+	CLEANUP(maps_free) struct maps *maps = NULL;
+	CLEANUP(error_free) struct error *err = maps_read(live_fd, &maps);
+	g_autofree char *dump = g_strdup_printf("/jit-%d.dump", ns_pid);
+	g_autofree char *map = g_strdup_printf("root/tmp/perf-%d.map", ns_pid);
+	bool generates = false, named = faccessat(live_fd, map, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+	for (size_t i = 0; !err && i < maps->count; i++) {
+		generates |= maps->mappings[i].executable && !*maps->mappings[i].path;
+		named |= g_str_has_suffix(maps->mappings[i].path, dump);
+	}
+	if (generates && !named)
+		findings_add(findings, "generated code", FINDING_WARNING,
+			     "nothing names it; have the runtime write a perf map, as node --perf-basic-prof does");
+}
+
+static struct error *foresee_seccomp(pid_t tid, bool *judged)
+{
+	struct seccomp_verdict verdict;
+	TRY(seccomp_foresee(tid, host_may_read_filters(), cpu_calls, cpu_call_count, &verdict, judged));
+	return *judged ? refusal_if_filtered(&verdict, CALLS_CORE | CALLS_SETUP) : NULL;
+}
+
+static void examine_seccomp(json_t *findings, const struct proc_status *status)
+{
+	bool judged;
+	if (findings_add_error(findings, "sandbox", foresee_seccomp(status->pid, &judged)))
+		return;
+	if (!judged)
+		findings_add(
+			findings, "sandbox", FINDING_WARNING,
+			"it has a seccomp filter, which can be read only from a stopped thread; an attach does that "
+			"first, and refuses if a call that it needs is forbidden");
+	else
+		findings_add(findings, "sandbox", FINDING_OK, "%s",
+			     status->seccomp_mode ? "its seccomp filter allows what the agent needs"
+						  : "no seccomp filter");
+}
+
+static void examine_room(json_t *findings, const struct link *link, int live_fd, const struct proc_status *status)
+{
+	g_autofree char *signal = signals_name(link->signal);
+	if (link->signal == SIGURG || link->is_go)
+		findings_add(findings, "signal", FINDING_OK, "ticks would use %s", signal);
+	else if (link->signal)
+		findings_add(
+			findings, "signal", FINDING_WARNING,
+			"it uses SIGURG, so ticks would use %s, which kills a program that resets it to its default",
+			signal);
+	if (status->threads > link->max_slots)
+		findings_add(findings, "threads", FINDING_WARNING,
+			     "only %u of its %u threads can be sampled at once; raise its RLIMIT_SIGPENDING",
+			     link->max_slots, status->threads);
+	if (status->state == 'T')
+		findings_add(findings, "state", FINDING_WARNING, "it is stopped, and gives no samples until SIGCONT");
+	examine_generated_code(findings, live_fd, status->ns_pid);
+}
+
+static struct error *admit(pid_t pid, int proc_fd, const struct caller *caller, int *live_fd,
+			   struct proc_status *status)
+{
+	TRY(access_check(caller, proc_fd));
+	TRY(refusal_check(pid, proc_fd));
+	TRY(proc_open_live(proc_fd, live_fd));
+	return proc_status(*live_fd, 0, status);
+}
+
+void patient_examine(json_t *findings, pid_t pid, int proc_fd, const struct caller *caller)
+{
+	CLEANUP(fd_close) int live_fd = -1;
+	struct proc_status status;
+	if (findings_add_error(findings, "process", admit(pid, proc_fd, caller, &live_fd, &status)))
+		return;
+	struct link link = LINK_EMPTY;
+	link.pid = pid;
+	link.proc_fd = proc_fd;
+	link.arena_size = ARENA_BYTES;
+	examine_program(findings, live_fd, &link.is_go);
+	if (!findings_add_error(findings, "process", link_foresee(&link))) {
+		findings_add(findings, "process", FINDING_OK, "%s may be traced, and has room for the agent",
+			     status.name);
+		examine_room(findings, &link, live_fd, &status);
+	}
+	link_clear(&link);
+	examine_seccomp(findings, &status);
+}
