@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Every verb, option and config key is in the manual pages and in the completion, and the sample config is right.
+# shellcheck source=tests/system/service/lib.sh
+. "$SRCDIR/tests/system/service/lib.sh"
+# shellcheck source=etc/completion.bash
+. "$SRCDIR/etc/completion.bash"
+
+for page in profctl.1 profd.8 profd.conf.5; do sed -E 's/\\f[BIRP]|\\&//g; s/\\-/-/g' "$BUILDDIR/man/$page" >"$page"; done
+options_in() { grep -oE -- '^  (-., )?--[a-z-]+' | grep -oE -- '--.*'; }
+offers() {
+	COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+	_profd_complete "$1" || true
+	printf '%s\n' "${COMPREPLY[@]}"
+}
+
+offers profctl '' >verbs
+mapfile -t verbs < <(sed -n 's/^VERB(\(.*\))/\1/p' "$SRCDIR/client/verbs.def")
+assert_equal "$(sort verbs)" "$(printf '%s\n' "${verbs[@]}" | sort)" "completed verbs"
+for verb in "${verbs[@]}"; do
+	profctl "$verb" --help >help
+	grep -A1 '^Example:' help | grep -q . || fail "$verb has no example"
+	grep -qx ".SS $verb" profctl.1 || fail "profctl.1 lacks $verb"
+	offers profctl --db = x.db "$verb" -- >offered
+	for option in $(options_in <help); do
+		grep -qw -- "$option" profctl.1 || fail "profctl.1 lacks $option of $verb"
+		grep -qx -- "$option" offered || fail "completion lacks $option of $verb"
+	done
+done
+for option in $(profd --help | options_in); do grep -qw -- "$option" profd.8 || fail "profd.8 lacks $option"; done
+assert_equal "$(offers profctl attach --clock = w)" wall
+assert_equal "$(offers profd --config profd.8)" profd.8
+offers profctl detach $$ | grep -x $$
+
+for section in daemon storage recording 'rule x'; do
+	printf '[%s]\nbogus = 1\n' "$section" >bogus.conf
+	assert_refused 1 '^profd: bogus.conf:2: .*use one of: ' profd --check --config bogus.conf
+	for key in $(sed 's/.*one of: //; s/,//g' refused.err); do
+		grep -qw -- "$key" profd.conf.5 || fail "profd.conf.5 lacks $key"
+	done
+done
+
+# Its commented settings are the defaults, and its examples are valid.
+sed -E 's/^#([a-z])/\1/' "$SRCDIR/etc/profd.conf" >defaults.conf
+assert_equal "$(profd --check --config defaults.conf)" "$(profd --check --config /dev/null)"
+sed -E 's/^#   //' "$SRCDIR/etc/profd.conf" >examples.conf
+profd --check --config examples.conf | jq -e '(.rules | length) == 3 and .allocators != ""'

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Runs inside the guest: installs the package, then runs each of $TESTS and sums up.
+set -u
+export HOME=/root
+read -ra tests <<<"$TESTS"
+echo 1 >/proc/sys/kernel/yama/ptrace_scope || exit
+echo "check-vm: Linux $(uname -r), $(systemctl --version | head -n 1) as PID 1, Yama at $(</proc/sys/kernel/yama/ptrace_scope)"
+dpkg -i "$BUILDDIR"/deb/profd_*.deb || { journalctl --no-pager -n 40 && exit 1; }
+
+passed=0 failed=0 skipped=0
+for test in "${tests[@]}"; do
+	SECONDS=0
+	timeout -k 10 1800 bash "$SRCDIR/$test" >/tmp/output 2>&1
+	case $? in
+	0) echo "PASS: $test ($SECONDS s)" && passed=$((passed + 1)) ;;
+	77) echo "$(tail -n 1 /tmp/output): $test" && skipped=$((skipped + 1)) ;;
+	*) echo "FAIL: $test ($SECONDS s)" && failed=$((failed + 1)) && tail -n 60 /tmp/output | sed 's/^/    /' ;;
+	esac
+done
+echo "check-vm: $passed passed, $failed failed, $skipped skipped"
+[ "$failed" != 0 ] || [ "$passed" = 0 ] || echo "check-vm: all passed"
+stty -F /dev/console sane # Waits for the output to drain.
