@@ -56,6 +56,7 @@ static struct error *record(struct invocation *call, const struct record_options
 	command_wait(command, -1);
 	int status;
 	struct error *failed = command_outcome(command, &status);
+	quiet |= failed != NULL;
 	*wait_status = failed ? W_EXITCODE(status, 0) : status;
 	log_error(LOG_ERR, failed ?: error_wrap(TAKE(unrecorded), "warning: %s was not recorded", call->args[0]));
 	if (!id)
