@@ -7,6 +7,7 @@
 #include "daemon/service/config.h"
 
 #define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0" /* It comes with text copied from a web page. */
 
 struct scan {
 	const struct config_visitor *visitor;
@@ -84,9 +85,11 @@ struct error *config_lines_visit(const char *text, size_t size, const struct con
 	*line = 1;
 	if (memchr(text, '\0', size))
 		return error_new(ERROR_INVALID, "the file holds NUL bytes, as UTF-16 does; save it as UTF-8");
-	g_autofree char *copy = g_strndup(text, size);
-	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", copy + (g_str_has_prefix(copy, BOM) ? strlen(BOM) : 0),
-						   G_REGEX_RAW, 0);
+	g_autoptr(GString) copy = g_string_new_len(text, (gssize)size);
+	if (g_str_has_prefix(copy->str, BOM))
+		g_string_erase(copy, 0, strlen(BOM));
+	g_string_replace(copy, NO_BREAK_SPACE, " ", 0);
+	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", copy->str, G_REGEX_RAW, 0);
 	ini_max_line = CONFIG_MAX_LINE_BYTES + 3;
 	ini_allow_inline_comments = false;
 	ini_stop_on_first_error = true;

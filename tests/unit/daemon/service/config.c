@@ -36,7 +36,7 @@ static void append_line(GRand *rand, GString *text, const char *first, const cha
 {
 	g_string_append_printf(text, "%s%s", ANY("", " ", "\t", "# caf\xe9\n", "\n; x = y\n  "), first);
 	if (value)
-		g_string_append_printf(text, "%s%s", ANY("=", " = ", "\t=\t", ": "), value);
+		g_string_append_printf(text, "%s%s", ANY("=", " = ", "\t=\t", "\u00a0=\u00a0", ": "), value);
 	g_string_append_printf(text, "%s%s", ANY("", " ", " # note", "\t; note"), ANY("\n", "\r\n", "\r"));
 }
 
