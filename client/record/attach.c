@@ -71,31 +71,36 @@ static struct error *make_plan(struct invocation *call, struct plan *plan)
 	return check_all_exist(plan->pids);
 }
 
-static struct error *attach_one(struct session *session, const struct plan *plan, pid_t pid, GArray *ids)
+static struct error *attach_one(struct session *session, const struct plan *plan, pid_t pid, GArray *begun)
 {
-	json_t *params = session_attach_params(&plan->options);
-	json_object_set_new(params, "if_new", json_boolean(plan->by_pattern || ids->len));
+	struct attached attached;
+	json_t *params = session_attach_params(&plan->options, &attached);
+	/* An earlier one may have brought it along as its child. */
+	json_object_set_new(params, "if_new", json_boolean(plan->by_pattern || begun->len));
 	json_auto_t *answer = NULL;
 	TRY(connection_call(session->connection, &(struct ask){.name = "attach", .params = params, .pid = pid},
 			    &answer));
-	int64_t id = session_take_attached(answer, pid);
-	if (!id)
-		return NULL;
-	g_array_append_val(ids, id);
+	if (json_object_get(answer, "already")) {
+if (!plan->quiet && begun->len)
+log_info("%d is already being recorded", pid);
+return NULL;
+}
+attached.id = session_take_attached(answer, pid);
+g_array_append_val(begun, attached);
 	struct process_stat stat = {0};
 	process_stat(pid, &stat);
 	if (!plan->quiet)
-		log_info("recording %d (%s) as recording %" PRId64, pid, stat.comm, id);
+		log_info("recording %d (%s) as recording %" PRId64, pid, stat.comm, attached.id);
 	return NULL;
 }
 
 /* One refusal does not hold up the rest. Returns whether there was any. */
-static bool attach_all(struct session *session, const struct plan *plan, GArray *ids)
+static bool attach_all(struct session *session, const struct plan *plan, GArray *begun)
 {
 	bool refused = false;
 	for (size_t i = 0; i < plan->pids->len; i++) {
 		pid_t pid = g_array_index(plan->pids, pid_t, i);
-		struct error *err = attach_one(session, plan, pid, ids);
+		struct error *err = attach_one(session, plan, pid, begun);
 		bool harmless = !err || (plan->by_pattern && error_kind(err) == ERROR_GONE && kill(pid, 0));
 		refused |= !harmless;
 		log_error(harmless ? LOG_DEBUG : LOG_ERR, error_wrap(err, "attach to %d", pid));
@@ -113,10 +118,10 @@ static int catch_interrupts(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-static struct error *await_all(struct connection *connection, const GArray *ids, int interrupts)
+static struct error *await_all(struct connection *connection, const GArray *begun, int interrupts)
 {
-	for (size_t i = 0; i < ids->len; i++) {
-		json_t *params = json_pack("{sI}", "id", (json_int_t)g_array_index(ids, int64_t, i));
+	for (size_t i = 0; i < begun->len; i++) {
+		json_t *params = json_pack("{sI}", "ticket", (json_int_t)g_array_index(begun, struct attached, i).ticket);
 		TRY(connection_send(connection, &(struct ask){.name = "await", .params = params}));
 		struct pollfd watched[] = {{.fd = interrupts, .events = POLLIN},
 					   {.fd = connection_fd(connection), .events = POLLIN}};
@@ -130,15 +135,17 @@ static struct error *await_all(struct connection *connection, const GArray *ids,
 	return NULL;
 }
 
-static struct error *print_reports(const char *database, const GArray *ids)
+static struct error *print_reports(const char *database, const GArray *begun)
 {
-	for (size_t i = 0; i < MIN(ids->len, MAX_REPORTS); i++) {
+	for (size_t i = 0; i < MIN(begun->len, MAX_REPORTS); i++) {
 		if (i)
 			putchar('\n');
-		TRY(report_print_short(database, g_array_index(ids, int64_t, i), stdout));
+		int64_t id = g_array_index(begun, struct attached, i).id;
+if (id)
+TRY(report_print_short(database, id, stdout));
 	}
-	if (ids->len > MAX_REPORTS)
-		log_info("%u more recordings are stored; see 'profctl list'", ids->len - MAX_REPORTS);
+	if (begun->len > MAX_REPORTS)
+		log_info("%u more recordings are stored; see 'profctl list'", begun->len - MAX_REPORTS);
 	return NULL;
 }
 
@@ -155,9 +162,9 @@ static struct error *run(struct invocation *call)
 	bool foreground = private || plan.options.duration_ns;
 	CLEANUP(fd_close) int interrupts = foreground ? catch_interrupts() : -1;
 
-	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-	call->status = attach_all(session, &plan, ids);
-	if (!ids->len)
+	g_autoptr(GArray) begun = g_array_new(FALSE, FALSE, sizeof(struct attached));
+	call->status = attach_all(session, &plan, begun);
+	if (!begun->len)
 		return call->status ? NULL : error_new(ERROR_BUSY, "all that matches is already being recorded");
 	session_warn_of_budget(&plan.options);
 	if (!foreground)
@@ -165,10 +172,10 @@ static struct error *run(struct invocation *call)
 	if (private && !plan.quiet)
 		log_info("storing in %s until %sCtrl-C or the process exits", session->database,
 			 plan.options.duration_ns ? "the time is up, " : "");
-	CLEANUP(error_free) struct error *lost = await_all(session->connection, ids, interrupts);
-	TRY(session_finish(session, (const int64_t *)ids->data, ids->len, false));
+	CLEANUP(error_free) struct error *lost = await_all(session->connection, begun, interrupts);
+	TRY(session_finish(session, (const struct attached *)begun->data, begun->len, false));
 	TRY(TAKE(lost));
-	return private && !plan.quiet ? print_reports(session->database, ids) : NULL;
+	return private && !plan.quiet ? print_reports(session->database, begun) : NULL;
 }
 
 const struct verb verb_attach = {

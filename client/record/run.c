@@ -12,14 +12,14 @@
 #define SIGNAL_STATUS 128
 
 static struct error *start(struct session *session, struct command *command, const struct record_options *options,
-			   pid_t *pid)
+			   pid_t *pid, struct attached *attached)
 {
 	if (session->connection)
 		command_spawn(command);
 	else
 		TRY(session_start_private(session, command_spawn, command));
 	TRY(command_pid(command, pid));
-	json_t *params = session_attach_params(options);
+	json_t *params = session_attach_params(options, attached);
 	json_object_set_new(params, "exec", json_true());
 	TRY(connection_call(session->connection, &(struct ask){.name = "attach", .params = params, .pid = *pid}, NULL));
 	session_warn_of_budget(options);
@@ -45,10 +45,11 @@ static struct error *record(struct invocation *call, const struct record_options
 	TRY(session_open(call, &session));
 	TRY(command_new(call->args, &command));
 	pid_t pid = 0;
-	TRY(error_wrap(start(session, command, options, &pid), "run %s", call->args[0]));
+struct attached attached = {0};
+	TRY(error_wrap(start(session, command, options, &pid, &attached), "run %s", call->args[0]));
 
-	int64_t id = 0;
-	CLEANUP(error_free) struct error *unrecorded = await_recording(session, command, pid, &id);
+	CLEANUP(error_free) struct error *unrecorded = await_recording(session, command, pid, &attached.id);
+bool begun = !unrecorded;
 	/* A process that is gone may have failed to exec, which is the thing to report. */
 	if (unrecorded && error_kind(unrecorded) != ERROR_GONE)
 		log_error(LOG_WARNING,
@@ -59,11 +60,11 @@ static struct error *record(struct invocation *call, const struct record_options
 	quiet |= failed != NULL;
 	*wait_status = failed ? W_EXITCODE(status, 0) : status;
 	log_error(LOG_ERR, failed ?: error_wrap(TAKE(unrecorded), "warning: %s was not recorded", call->args[0]));
-	if (!id)
+	if (!begun)
 		return NULL;
-	log_error(LOG_WARNING, error_wrap(session_finish(session, &id, 1, true), "warning"));
-	if (!quiet)
-		log_error(LOG_WARNING, report_print_short(session->database, id, stderr));
+	log_error(LOG_WARNING, error_wrap(session_finish(session, &attached, 1, true), "warning"));
+	if (!quiet && attached.id)
+		log_error(LOG_WARNING, report_print_short(session->database, attached.id, stderr));
 	return NULL;
 }
 

@@ -70,9 +70,10 @@ struct error *session_start_private(struct session *session, void (*prepare)(voi
 	return connection_adopt(TAKE_FD(ours), CONNECTION_PATIENCE_MS, &session->connection);
 }
 
-json_t *session_attach_params(const struct record_options *options)
+json_t *session_attach_params(const struct record_options *options, struct attached *attached)
 {
-	return json_pack("{so}", "options", record_options_to_json(options));
+	attached->ticket = (int64_t)g_random_int_range(1, INT32_MAX) << 20 ^ g_random_int();
+	return json_pack("{so sI}", "options", record_options_to_json(options), "ticket", (json_int_t)attached->ticket);
 }
 
 int64_t session_take_attached(json_t *answer, pid_t pid)
@@ -103,7 +104,7 @@ static struct error *stop_private(struct session *session)
 	return status ? error_new(ERROR_FAILED, "profd failed; the recording may be cut short") : NULL;
 }
 
-struct error *session_finish(struct session *session, const int64_t *ids, size_t count, bool command_exited)
+struct error *session_finish(struct session *session, const struct attached *attached, size_t count, bool command_exited)
 {
 	if (session->private_pid)
 		return stop_private(session);
@@ -113,7 +114,7 @@ struct error *session_finish(struct session *session, const int64_t *ids, size_t
 	if (!session->connection)
 		return error_new(ERROR_GONE, "profd has stopped; the recording is cut short");
 	for (size_t i = 0; i < count; i++) {
-		json_t *params = json_pack("{sI sb}", "id", (json_int_t)ids[i], "exited", command_exited);
+		json_t *params = json_pack("{sI sb}", "ticket", (json_int_t)attached[i].ticket, "exited", command_exited);
 		TRY(connection_call(session->connection, &(struct ask){.name = "release", .params = params}, NULL));
 	}
 	return NULL;

@@ -5,6 +5,12 @@
 #include "client/verb.h"
 #include "common/options.h"
 
+/* One attach that has begun. */
+struct attached {
+	int64_t ticket; /* Its name in later requests. */
+	int64_t id; /* Of its first recording; 0 if that could not be stored. */
+};
+
 struct session {
 	const struct invocation *call;
 	struct connection *connection; /* NULL until there is a daemon. */
@@ -23,10 +29,11 @@ MUST_USE struct error *session_find_daemon(char **ret);
 /* prepare, which may be NULL, is called in the process that is about to become the daemon. */
 MUST_USE struct error *session_start_private(struct session *session, void (*prepare)(void *context), void *context);
 
-json_t *session_attach_params(const struct record_options *options);
+/* Also chooses the ticket. */
+json_t *session_attach_params(const struct record_options *options, struct attached *attached);
 /* Prints the warnings in the answer to an attach, and returns its id. */
 int64_t session_take_attached(json_t *answer, pid_t pid);
 void session_warn_of_budget(const struct record_options *options);
 
 /* Ends the recordings that these attaches began, and returns once all is stored. A request may be outstanding. */
-MUST_USE struct error *session_finish(struct session *session, const int64_t *ids, size_t count, bool command_exited);
+MUST_USE struct error *session_finish(struct session *session, const struct attached *attached, size_t count, bool command_exited);

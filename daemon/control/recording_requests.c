@@ -20,8 +20,9 @@ static void on_begun(void *request, const struct error *err, int64_t recording_i
 struct error *answer_attach(struct request *request, const struct services *services)
 {
 	json_t *options;
+	json_int_t ticket = 0;
 	int exec = false, if_new = false;
-	TRY(control_unpack(request_params(request), "{so s?b s?b}", "options", &options, "exec", &exec, "if_new",
+	TRY(control_unpack(request_params(request), "{so s?I s?b s?b}", "options", &options, "ticket", &ticket, "exec", &exec, "if_new",
 			   &if_new));
 	struct attach_request attach = {
 		.caller = *request_caller(request),
@@ -32,26 +33,26 @@ struct error *answer_attach(struct request *request, const struct services *serv
 	TRY(record_options_from_json(options, &attach.options));
 	TRY(request_pid(request, &attach.pid));
 	if (if_new && recorder_is_recording(services->recorder, attach.pid))
-		on_begun(request, NULL, 0, NULL);
+		request_finish(request, NULL, json_pack("{sb}", "already", true));
 	else
-		roster_attach(services->roster, &attach);
+		roster_attach(services->roster, &attach, ticket);
 	return NULL;
 }
 
 struct error *answer_await(struct request *request, const struct services *services)
 {
-	json_int_t id;
-	TRY(control_unpack(request_params(request), "{sI}", "id", &id));
-	roster_await(services->roster, id, request);
+	json_int_t ticket;
+	TRY(control_unpack(request_params(request), "{sI}", "ticket", &ticket));
+	roster_await(services->roster, ticket, request);
 	return NULL;
 }
 
 struct error *answer_release(struct request *request, const struct services *services)
 {
-	json_int_t id;
+	json_int_t ticket;
 	int exited = false;
-	TRY(control_unpack(request_params(request), "{sI s?b}", "id", &id, "exited", &exited));
-	return roster_release(services->roster, id, exited ? "command exited" : "detached", request);
+	TRY(control_unpack(request_params(request), "{sI s?b}", "ticket", &ticket, "exited", &exited));
+	return roster_release(services->roster, ticket, exited ? "command exited" : "detached", request);
 }
 
 struct error *answer_detach(struct request *request, const struct services *services)

@@ -4,13 +4,13 @@
 #include "daemon/control/request.h"
 
 /*
- * pidfd, {options, exec, if_new} -> {id, warnings}. With exec, an empty result first says that the process may go
- * ahead. With if_new, one that is already recorded gives id 0 instead of an error.
+ * pidfd, {options, ticket, exec, if_new} -> {id, warnings}. With exec, an empty result first says that the process may go
+ * ahead. With if_new, one that is already recorded gives {already} instead of an error. id is 0 while nothing can be stored.
  */
 request_handler answer_attach;
-/* {id}: answers once what that attach began has ended. */
+/* {ticket}: answers once what that attach began has ended. */
 request_handler answer_await;
-/* {id}: stops what that attach began, if it has not ended. */
+/* {ticket}: stops what that attach began, if it has not ended. */
 request_handler answer_release;
 /* pidfd, or {all} */
 request_handler answer_detach;

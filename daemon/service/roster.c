@@ -34,7 +34,6 @@ struct entry {
 	struct roster *roster;
 	struct roster_line line;
 	enum entry_state state;
-	int64_t id;
 	struct attach_request asked; /* For the client's callbacks; zeroed when it is resumed. */
 	int tries_left;
 	GPtrArray *waiting; /* Requests. */
@@ -64,7 +63,7 @@ static void add_followed(json_t *lines, const struct entry *entry, json_t *statu
 		    line.pid == entry->line.pid || !process_stat(line.pid, &stat))
 			continue;
 		line.start_ticks = stat.start_ticks;
-		line.followed = true;
+		line.ticket = 0;
 		json_array_append_new(lines, roster_line_to_json(&line));
 	}
 }
@@ -122,7 +121,6 @@ static void entry_began(struct entry *entry, int64_t recording_id)
 {
 	struct roster_line *line = &entry->line;
 	entry->state = ENTRY_RECORDING;
-	entry->id = recording_id;
 	if (line->options.duration_ns && !line->deadline_ns)
 		line->deadline_ns = clock_monotonic_ns() + line->options.duration_ns;
 	save(entry->roster);
@@ -169,7 +167,7 @@ static void entry_resume(struct entry *entry)
 {
 	struct roster_line *line = &entry->line;
 	/* A followed process sits out the first turn, so that it may come with its parent again. */
-	if (entry->tries_left-- == RESUME_TRIES && line->followed)
+	if (entry->tries_left-- == RESUME_TRIES && !line->ticket)
 		return;
 	if (line->deadline_ns)
 		line->options.duration_ns = line->deadline_ns - clock_monotonic_ns();
@@ -240,12 +238,13 @@ void roster_freeze(struct roster *roster)
 	g_clear_pointer(&roster->ticker, ticker_free);
 }
 
-void roster_attach(struct roster *roster, const struct attach_request *attach)
+void roster_attach(struct roster *roster, const struct attach_request *attach, int64_t ticket)
 {
 	struct process_stat stat = {0};
 	process_stat(attach->pid, &stat); /* If it is gone, the recorder says so. */
 	struct roster_line line = {
-		.pid = attach->pid,
+		.ticket = ticket,
+.pid = attach->pid,
 		.start_ticks = stat.start_ticks,
 		.caller = attach->caller,
 		.options = attach->options,
@@ -257,19 +256,19 @@ void roster_attach(struct roster *roster, const struct attach_request *attach)
 	entry_attach(entry);
 }
 
-static struct entry *entry_of(const struct roster *roster, int64_t id)
+static struct entry *entry_of(const struct roster *roster, int64_t ticket)
 {
 	for (const GList *link = roster->entries; link; link = link->next) {
 		struct entry *entry = link->data;
-		if (entry->state == ENTRY_RECORDING && entry->id == id)
+		if (ticket && entry->line.ticket == ticket)
 			return entry;
 	}
 	return NULL;
 }
 
-void roster_await(struct roster *roster, int64_t id, struct request *request)
+void roster_await(struct roster *roster, int64_t ticket, struct request *request)
 {
-	struct entry *entry = entry_of(roster, id);
+	struct entry *entry = entry_of(roster, ticket);
 	if (!entry) {
 		request_finish(request, NULL, NULL);
 		return;
@@ -285,16 +284,21 @@ static bool may_stop(const struct entry *entry, const struct request *request)
 	return request_is_privileged(request) || request_caller(request)->uid == entry->line.caller.uid;
 }
 
-struct error *roster_release(struct roster *roster, int64_t id, const char *reason, struct request *request)
+/* The recorder finds nothing to stop if all has ended and is only still being stored. */
+static void on_released(UNUSED void *context, UNUSED const struct error *err)
 {
-	const struct entry *entry = entry_of(roster, id);
-	if (!entry)
-		request_finish(request, NULL, NULL);
-	else if (may_stop(entry, request))
-		recorder_detach(roster->recorder, entry->line.pid, request_caller(request), reason, request_done,
-				request);
-	else
+}
+
+struct error *roster_release(struct roster *roster, int64_t ticket, const char *reason, struct request *request)
+{
+	struct entry *entry = entry_of(roster, ticket);
+	if (entry && !may_stop(entry, request))
 		return error_new(ERROR_DENIED, "permission denied: another user started that recording");
+	roster_await(roster, ticket, request);
+	if (entry && entry->state == ENTRY_TO_RESUME)
+		entry_end(entry);
+	else if (entry)
+		recorder_detach(roster->recorder, entry->line.pid, request_caller(request), reason, on_released, NULL);
 	return NULL;
 }
 

@@ -17,10 +17,10 @@ void roster_keep(struct roster *roster, const char *path, const char *database, 
 /* Saves it for the last time, so that the detaching that follows is not remembered. */
 void roster_freeze(struct roster *roster);
 
-/* As recorder_attach(), but ended is not called. */
-void roster_attach(struct roster *roster, const struct attach_request *attach);
+/* As recorder_attach(), but ended is not called. The ticket is the client's name for it: a random number. */
+void roster_attach(struct roster *roster, const struct attach_request *attach, int64_t ticket);
 
-/* These finish the request once the recordings have ended. id is what begun was told; pid 0 is all. */
-void roster_await(struct roster *roster, int64_t id, struct request *request);
-MUST_USE struct error *roster_release(struct roster *roster, int64_t id, const char *reason, struct request *request);
+/* These finish the request once the recordings have ended. pid 0 is all. */
+void roster_await(struct roster *roster, int64_t ticket, struct request *request);
+MUST_USE struct error *roster_release(struct roster *roster, int64_t ticket, const char *reason, struct request *request);
 void roster_detach(struct roster *roster, pid_t pid, struct request *request);

@@ -8,7 +8,7 @@
 
 #include "common/control.h"
 
-#define LINE_LAYOUT "{si sI sb sI sI sI so}"
+#define LINE_LAYOUT "{si sI sI sI sI sI so}"
 
 /* Pids and start times mean something only within one boot and one pid namespace. */
 static char *scope_of(const char *database)
@@ -22,23 +22,22 @@ static char *scope_of(const char *database)
 
 json_t *roster_line_to_json(const struct roster_line *line)
 {
-	return json_pack(LINE_LAYOUT, "pid", line->pid, "start_ticks", (json_int_t)line->start_ticks, "followed",
-			 line->followed, "uid", (json_int_t)line->caller.uid, "gid", (json_int_t)line->caller.gid,
+	return json_pack(LINE_LAYOUT, "pid", line->pid, "start_ticks", (json_int_t)line->start_ticks, "ticket", (json_int_t)line->ticket, "uid", (json_int_t)line->caller.uid, "gid", (json_int_t)line->caller.gid,
 			 "deadline_ns", (json_int_t)line->deadline_ns, "options",
 			 record_options_to_json(&line->options));
 }
 
 static struct error *line_from_json(json_t *json, struct roster_line *ret)
 {
-	int pid, followed;
-	json_int_t start_ticks, uid, gid, deadline_ns;
+	int pid;
+	json_int_t ticket, start_ticks, uid, gid, deadline_ns;
 	json_t *options;
-	TRY(control_unpack(json, LINE_LAYOUT, "pid", &pid, "start_ticks", &start_ticks, "followed", &followed, "uid",
+	TRY(control_unpack(json, LINE_LAYOUT, "pid", &pid, "start_ticks", &start_ticks, "ticket", &ticket, "uid",
 			   &uid, "gid", &gid, "deadline_ns", &deadline_ns, "options", &options));
 	*ret = (struct roster_line){
 		.pid = pid,
 		.start_ticks = start_ticks,
-		.followed = followed,
+		.ticket = ticket,
 		.caller = {uid, gid},
 		.deadline_ns = deadline_ns,
 	};

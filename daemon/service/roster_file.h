@@ -7,9 +7,9 @@
 #include "daemon/proc/access.h"
 
 struct roster_line {
+	int64_t ticket; /* 0 for one that was followed: it came with another process. */
 	pid_t pid;
 	uint64_t start_ticks;
-	bool followed; /* It came with another process. */
 	struct caller caller;
 	int64_t deadline_ns; /* On the monotonic clock; 0 is none. */
 	struct record_options options;
