@@ -81,12 +81,12 @@ static struct error *attach_one(struct session *session, const struct plan *plan
 	TRY(connection_call(session->connection, &(struct ask){.name = "attach", .params = params, .pid = pid},
 			    &answer));
 	if (json_object_get(answer, "already")) {
-if (!plan->quiet && begun->len)
-log_info("%d is already being recorded", pid);
-return NULL;
-}
-attached.id = session_take_attached(answer, pid);
-g_array_append_val(begun, attached);
+		if (!plan->quiet && begun->len)
+			log_info("%d is already being recorded", pid);
+		return NULL;
+	}
+	attached.id = session_take_attached(answer, pid);
+	g_array_append_val(begun, attached);
 	struct process_stat stat = {0};
 	process_stat(pid, &stat);
 	if (!plan->quiet)
@@ -121,7 +121,8 @@ static int catch_interrupts(void)
 static struct error *await_all(struct connection *connection, const GArray *begun, int interrupts)
 {
 	for (size_t i = 0; i < begun->len; i++) {
-		json_t *params = json_pack("{sI}", "ticket", (json_int_t)g_array_index(begun, struct attached, i).ticket);
+		json_t *params =
+			json_pack("{sI}", "ticket", (json_int_t)g_array_index(begun, struct attached, i).ticket);
 		TRY(connection_send(connection, &(struct ask){.name = "await", .params = params}));
 		struct pollfd watched[] = {{.fd = interrupts, .events = POLLIN},
 					   {.fd = connection_fd(connection), .events = POLLIN}};
@@ -141,8 +142,8 @@ static struct error *print_reports(const char *database, const GArray *begun)
 		if (i)
 			putchar('\n');
 		int64_t id = g_array_index(begun, struct attached, i).id;
-if (id)
-TRY(report_print_short(database, id, stdout));
+		if (id)
+			TRY(report_print_short(database, id, stdout));
 	}
 	if (begun->len > MAX_REPORTS)
 		log_info("%u more recordings are stored; see 'profctl list'", begun->len - MAX_REPORTS);

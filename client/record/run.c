@@ -45,11 +45,11 @@ static struct error *record(struct invocation *call, const struct record_options
 	TRY(session_open(call, &session));
 	TRY(command_new(call->args, &command));
 	pid_t pid = 0;
-struct attached attached = {0};
+	struct attached attached = {0};
 	TRY(error_wrap(start(session, command, options, &pid, &attached), "run %s", call->args[0]));
 
 	CLEANUP(error_free) struct error *unrecorded = await_recording(session, command, pid, &attached.id);
-bool begun = !unrecorded;
+	bool begun = !unrecorded;
 	/* A process that is gone may have failed to exec, which is the thing to report. */
 	if (unrecorded && error_kind(unrecorded) != ERROR_GONE)
 		log_error(LOG_WARNING,

@@ -104,7 +104,8 @@ static struct error *stop_private(struct session *session)
 	return status ? error_new(ERROR_FAILED, "profd failed; the recording may be cut short") : NULL;
 }
 
-struct error *session_finish(struct session *session, const struct attached *attached, size_t count, bool command_exited)
+struct error *session_finish(struct session *session, const struct attached *attached, size_t count,
+			     bool command_exited)
 {
 	if (session->private_pid)
 		return stop_private(session);
@@ -114,7 +115,8 @@ struct error *session_finish(struct session *session, const struct attached *att
 	if (!session->connection)
 		return error_new(ERROR_GONE, "profd has stopped; the recording is cut short");
 	for (size_t i = 0; i < count; i++) {
-		json_t *params = json_pack("{sI sb}", "ticket", (json_int_t)attached[i].ticket, "exited", command_exited);
+		json_t *params =
+			json_pack("{sI sb}", "ticket", (json_int_t)attached[i].ticket, "exited", command_exited);
 		TRY(connection_call(session->connection, &(struct ask){.name = "release", .params = params}, NULL));
 	}
 	return NULL;

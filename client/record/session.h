@@ -36,4 +36,5 @@ int64_t session_take_attached(json_t *answer, pid_t pid);
 void session_warn_of_budget(const struct record_options *options);
 
 /* Ends the recordings that these attaches began, and returns once all is stored. A request may be outstanding. */
-MUST_USE struct error *session_finish(struct session *session, const struct attached *attached, size_t count, bool command_exited);
+MUST_USE struct error *session_finish(struct session *session, const struct attached *attached, size_t count,
+				      bool command_exited);

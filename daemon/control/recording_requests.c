@@ -22,8 +22,8 @@ struct error *answer_attach(struct request *request, const struct services *serv
 	json_t *options;
 	json_int_t ticket = 0;
 	int exec = false, if_new = false;
-	TRY(control_unpack(request_params(request), "{so s?I s?b s?b}", "options", &options, "ticket", &ticket, "exec", &exec, "if_new",
-			   &if_new));
+	TRY(control_unpack(request_params(request), "{so s?I s?b s?b}", "options", &options, "ticket", &ticket, "exec",
+			   &exec, "if_new", &if_new));
 	struct attach_request attach = {
 		.caller = *request_caller(request),
 		.may_exec = exec ? on_may_exec : NULL,

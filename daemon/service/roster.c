@@ -244,7 +244,7 @@ void roster_attach(struct roster *roster, const struct attach_request *attach, i
 	process_stat(attach->pid, &stat); /* If it is gone, the recorder says so. */
 	struct roster_line line = {
 		.ticket = ticket,
-.pid = attach->pid,
+		.pid = attach->pid,
 		.start_ticks = stat.start_ticks,
 		.caller = attach->caller,
 		.options = attach->options,

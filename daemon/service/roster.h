@@ -22,5 +22,6 @@ void roster_attach(struct roster *roster, const struct attach_request *attach, i
 
 /* These finish the request once the recordings have ended. pid 0 is all. */
 void roster_await(struct roster *roster, int64_t ticket, struct request *request);
-MUST_USE struct error *roster_release(struct roster *roster, int64_t ticket, const char *reason, struct request *request);
+MUST_USE struct error *roster_release(struct roster *roster, int64_t ticket, const char *reason,
+				      struct request *request);
 void roster_detach(struct roster *roster, pid_t pid, struct request *request);

@@ -22,8 +22,9 @@ static char *scope_of(const char *database)
 
 json_t *roster_line_to_json(const struct roster_line *line)
 {
-	return json_pack(LINE_LAYOUT, "pid", line->pid, "start_ticks", (json_int_t)line->start_ticks, "ticket", (json_int_t)line->ticket, "uid", (json_int_t)line->caller.uid, "gid", (json_int_t)line->caller.gid,
-			 "deadline_ns", (json_int_t)line->deadline_ns, "options",
+	return json_pack(LINE_LAYOUT, "pid", line->pid, "start_ticks", (json_int_t)line->start_ticks, "ticket",
+			 (json_int_t)line->ticket, "uid", (json_int_t)line->caller.uid, "gid",
+			 (json_int_t)line->caller.gid, "deadline_ns", (json_int_t)line->deadline_ns, "options",
 			 record_options_to_json(&line->options));
 }
 
@@ -32,8 +33,8 @@ static struct error *line_from_json(json_t *json, struct roster_line *ret)
 	int pid;
 	json_int_t ticket, start_ticks, uid, gid, deadline_ns;
 	json_t *options;
-	TRY(control_unpack(json, LINE_LAYOUT, "pid", &pid, "start_ticks", &start_ticks, "ticket", &ticket, "uid",
-			   &uid, "gid", &gid, "deadline_ns", &deadline_ns, "options", &options));
+	TRY(control_unpack(json, LINE_LAYOUT, "pid", &pid, "start_ticks", &start_ticks, "ticket", &ticket, "uid", &uid,
+			   "gid", &gid, "deadline_ns", &deadline_ns, "options", &options));
 	*ret = (struct roster_line){
 		.pid = pid,
 		.start_ticks = start_ticks,
