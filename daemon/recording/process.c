@@ -23,6 +23,10 @@ struct process {
 	GArray *ancestors; /* The pid_t of each that it was followed from. */
 	GPtrArray *followed; /* Its children's struct process. */
 	struct children children;
+	/* A launched command's parent adopts its orphans, which may never be seen under their own parents. */
+	pid_t keeper;
+	int keeper_fd;
+	struct children orphans;
 
 	GPtrArray *recordings;
 	struct recording *current; /* Until it ends. */
@@ -169,6 +173,13 @@ static void on_child(void *context, pid_t pid, bool is_new)
 	process->setup.calls->found_child(process->setup.context, process, pid, is_new);
 }
 
+static void on_orphan(void *context, pid_t pid, bool is_new)
+{
+	const struct process *process = context;
+	if (pid != process->setup.pid)
+		on_child(context, pid, is_new);
+}
+
 static bool is_worth_starting(const struct process *process, int64_t now_ns)
 {
 	return now_ns >= process->start_ns && (!process->setup.is_new || process->total_cpu_ns >= WORTH_CPU_NS ||
@@ -194,6 +205,9 @@ static void step_children(struct process *process, const struct pulse *pulse, ui
 		return;
 	if (!process->stop_reason && (process->has_begun || process->ancestors->len))
 		children_look(&process->children, pulse, last_pid, on_child, process);
+	if (!process->stop_reason && process->has_begun && process->keeper)
+		children_look(&process->orphans, &(struct pulse){.now_ns = pulse->now_ns, .ran = true}, last_pid,
+			      on_orphan, process);
 	struct recording *running = process_running(process);
 	if (running)
 		children_store_missed(&process->children, running, false);
@@ -264,9 +278,16 @@ void process_stop(struct process *process, const char *reason)
 	process_wake(process);
 }
 
+static pid_t parent_pid_of(const struct process *process)
+{
+	struct proc_status status;
+	CLEANUP(error_free) struct error *err = proc_status(process->proc_fd, 0, &status);
+	return err ? 0 : status.parent;
+}
+
 void process_adopt(struct process *parent, struct process *child)
 {
-	if (child->setup.parent)
+	if (child->setup.parent || parent_pid_of(child) != parent->setup.pid)
 		return;
 	child->setup.parent = parent;
 	g_ptr_array_add(parent->followed, child);
@@ -287,8 +308,14 @@ static struct error *open_process(struct process *process)
 	/* Read through proc_fd, this shows that both descriptors are of one process. */
 	struct proc_status status;
 	TRY(proc_status(process->proc_fd, 0, &status));
-	if (process->setup.parent && status.parent != process->setup.parent->setup.pid)
+	const struct process *parent = process->setup.parent;
+	if (parent && status.parent != parent->setup.pid && status.parent != parent->keeper)
 		return error_new(ERROR_GONE, "it is no longer that process's child");
+	if (process->setup.launch) {
+		TRY(proc_open(status.parent, &process->keeper_fd));
+		process->keeper = status.parent;
+		children_init(&process->orphans, process->keeper_fd, false, true);
+	}
 
 	int result = sd_event_add_io(event, &process->exit_source, process->pidfd, EPOLLIN, on_exit_seen, process);
 	if (result >= 0)
@@ -308,7 +335,9 @@ static void inherit(struct process *process, struct process *parent)
 	process->last_key = parent->last_key;
 	memcpy(process->service, parent->service, sizeof(process->service));
 	memcpy(process->setup.options.service, parent->service, sizeof(process->service));
-	g_ptr_array_add(parent->followed, process);
+	/* Only a real parent is charged for its child's time. */
+	process->setup.parent = NULL;
+	process_adopt(parent, process);
 }
 
 struct error *process_new(const struct process_setup *setup, struct process **ret)
@@ -321,6 +350,7 @@ struct error *process_new(const struct process_setup *setup, struct process **re
 		.setup = *setup,
 		.proc_fd = -1,
 		.pidfd = -1,
+		.keeper_fd = -1,
 		.clock = clocks | (user_clock ? 1 : 2),
 		.total_clock = clocks | 2,
 		.ancestors = g_array_new(FALSE, FALSE, sizeof(pid_t)),
@@ -351,6 +381,8 @@ void process_free(struct process *process)
 	sd_event_source_disable_unref(process->exit_source);
 	sd_event_source_disable_unref(process->wake_source);
 	children_clear(&process->children);
+	children_clear(&process->orphans);
+	fd_close(process->keeper_fd);
 	fd_close(process->pidfd);
 	fd_close(process->proc_fd);
 	g_array_unref(process->ancestors);

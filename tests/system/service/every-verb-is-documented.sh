@@ -13,6 +13,7 @@ offers() {
 	printf '%s\n' "${COMPREPLY[@]}"
 }
 
+grep -oE -- '--[a-z-]+' profctl.1 >in-page
 offers profctl '' >verbs
 mapfile -t verbs < <(sed -n 's/^VERB(\(.*\))/\1/p' "$SRCDIR/client/verbs.def")
 assert_equal "$(sort verbs)" "$(printf '%s\n' "${verbs[@]}" | sort)" "completed verbs"
@@ -21,10 +22,9 @@ for verb in "${verbs[@]}"; do
 	grep -A1 '^Example:' help | grep -q . || fail "$verb has no example"
 	grep -qx ".SS $verb" profctl.1 || fail "profctl.1 lacks $verb"
 	offers profctl --db = x.db "$verb" -- >offered
-	for option in $(options_in <help); do
-		grep -qw -- "$option" profctl.1 || fail "profctl.1 lacks $option of $verb"
-		grep -qx -- "$option" offered || fail "completion lacks $option of $verb"
-	done
+	options_in <help >options
+	! grep -vxFf in-page options || fail "profctl.1 lacks these options of $verb"
+	! grep -vxFf offered options || fail "completion lacks these options of $verb"
 done
 for option in $(profd --help | options_in); do grep -qw -- "$option" profd.8 || fail "profd.8 lacks $option"; done
 assert_equal "$(offers profctl attach --clock = w)" wall

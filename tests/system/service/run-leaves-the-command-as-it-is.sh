@@ -9,7 +9,7 @@ ulimit -c 0
 cat >describe <<'SCRIPT'
 grep -E '^(SigIgn|SigBlk|Umask)' /proc/self/status
 ulimit -Sn; pwd; env | grep -v '^_=' | sort; printf '<%s>' "$@"
-for fd in /proc/$$/fd/*; do readlink "$fd" | grep -v '^socket:' | sed "s|^|${fd##*/} |"; done
+find /proc/$$/fd -type l ! -lname 'socket:*' -printf '%f %l\n'; exit
 SCRIPT
 odd_start() (
 	ulimit -Sn 200
