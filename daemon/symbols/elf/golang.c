@@ -71,7 +71,7 @@ static uint64_t find_table(struct elf_file *file)
 		return section->sh_addr;
 	section = elf_file_section(file, ".go.buildinfo") ? elf_file_section(file, ".data.rel.ro") : NULL;
 	struct header header;
-	for (struct reader at = elf_file_read(file, section); !at.failed; reader_take(&at, 8))
+	for (struct reader at = elf_file_read(file, section); section && !at.failed; reader_take(&at, 8))
 		if (read_header(at, &header))
 			return section->sh_addr + section->sh_size - at.left;
 	return 0;
