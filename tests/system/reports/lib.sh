@@ -9,7 +9,8 @@ export TZ=UTC
 t0=1748833200
 
 # Stores the lines of standard input; see scribe.c.
-scribe() { "$BUILDDIR/tests/system/reports/scribe" "$PROFD_DB"; }
+# shellcheck disable=SC2120
+scribe() { "$BUILDDIR/tests/system/reports/scribe" "$PROFD_DB" "$@"; }
 line() (
 	IFS=$'\t'
 	printf '%s\n' "$*"

@@ -83,3 +83,13 @@ noted "$(sql "SELECT sum(count) FROM samples JOIN stacks ON id = stack_id WHERE 
 expect '1 2 3' '.[].id' list --recording 1
 expect '5 6' '.[].id' list --service db --thread t1
 expect '' '.[].id' list --service db --thread nobody
+
+# Summaries answer for whole hours and days, beside samples that came after them; then the buckets merge.
+scribe $((t0 + 80000)) </dev/null
+assert_sql "SELECT count(*) >= 2 FROM period WHERE seconds = 3600"
+line sample r=6 time=$((t0 + 4000)) stack='main;late' | scribe
+agree_on_everything
+scribe $((t0 + 3 * 86400)) </dev/null
+assert_sql "SELECT count(*) > 0 FROM period WHERE seconds = 86400"
+line sample r=1 time=$((t0 + 4000)) stack='main;later' | scribe
+agree_on_everything

@@ -2,6 +2,7 @@
  * Writes the history described on standard input to a database. Each line is a word, then KEY=VALUE fields, all
  * separated by tabs; \xNN stands for a byte. Times are Unix seconds. A stack is frames joined by ";", root first, each
  * FUNCTION[|MODULE[|ORIGIN[|FILE|LINE]]], where MODULE is NAME[@BUILD_ID] and a FUNCTION of "a>>>b" has b inlined in a.
+ * With a time as its second argument, it then does the upkeep that is due at that time.
  */
 #include <math.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@
 #include <string.h>
 
 #include "db/read/selector.h"
-#include "db/store.h"
+#include "db/upkeep.h"
 
 static GHashTable *fields;
 
@@ -130,7 +131,15 @@ static char *unescape(const char *escaped)
 	return g_string_free(plain, FALSE);
 }
 
-static struct error *write_input(const char *path)
+static struct error *keep_up(struct store *store, int64_t unix_s)
+{
+	CLEANUP(upkeep_free) struct upkeep *upkeep = upkeep_new(store);
+	for (bool more = true; more;)
+		TRY(upkeep_step(upkeep, unix_s * 1000000000, 1, &more));
+	return NULL;
+}
+
+static struct error *write_input(const char *path, const char *now)
 {
 	CLEANUP(batch_free) struct batch *batch = batch_new();
 	g_autoptr(GArray) live = g_array_new(FALSE, FALSE, sizeof(struct batch_heap_row));
@@ -146,14 +155,15 @@ static struct error *write_input(const char *path)
 	}
 	CLEANUP(store_close) struct store *store = NULL;
 	TRY(store_open(path, &store));
-	return store_write_bulk(store, batch, NULL);
+	TRY(store_write_bulk(store, batch, NULL));
+	return now ? keep_up(store, strtoll(now, NULL, 10)) : NULL;
 }
 
 int main(int argc, char **argv)
 {
-	g_assert(argc == 2);
+	g_assert(argc >= 2);
 	fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	struct error *err = write_input(argv[1]);
+	struct error *err = write_input(argv[1], argv[2]);
 	if (err)
 		g_error("%s", error_message(err));
 	return 0;
