@@ -79,7 +79,11 @@ static struct key key_of_frame(const struct profile *profile, const struct profi
 		return (struct key){.name = frame_origin_name(frame->origin)};
 	const struct profile_module *module = PROFILE_AT(profile, module, frame->module);
 	if (frame->module)
-		return (struct key){.name = module->name, .within = module->build_id, .number = !module->lacks_debug};
+		return (struct key){.name = module->name,
+				    .within = module->build_id,
+				    .number = module->has_debug     ? 1
+					      : module->lacks_debug ? 0
+								    : -1};
 	const char *name = frame->origin == ORIGIN_JIT     ? "[jit]"
 			   : frame->origin == ORIGIN_SCOPE ? "[scope]"
 							   : FUNCTION_UNKNOWN;

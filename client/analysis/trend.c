@@ -70,8 +70,8 @@ struct trend trend_of(const double *seconds, const double *sizes, size_t count)
 	bool clear = !fall || steady > fall || (steady > 0 && upward_z(sizes + count / 2, count - count / 2) > 3);
 	if (clear && keeps_rising(seconds, floors, count)) {
 		bool slowing = gains[3] < 0.7 * gains[2] && gains[2] < 0.7 * gains[1];
-		return (struct trend){.shape = slowing ? TREND_SLOWING : TREND_GROWING, .rate =
-				      (gains[2] + gains[3]) * 2 / (seconds[count - 1] - seconds[0])};
+		return (struct trend){.shape = slowing ? TREND_SLOWING : TREND_GROWING,
+				      .rate = (gains[2] + gains[3]) * 2 / (seconds[count - 1] - seconds[0])};
 	}
 	if (gains[0] + gains[1] + gains[2] > fall || (!fall && gains[3] > 0))
 		return (struct trend){.shape = TREND_LEVELLED, .rises = count_rises(floors, count)};

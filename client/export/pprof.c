@@ -64,7 +64,7 @@ static uint64_t put_mapping(struct writer *writer, const struct profile_module *
 		  &mapping.id)) {
 		mapping.memory_start = mapping.id * 2 * MAPPING_BYTES;
 		mapping.memory_limit = mapping.memory_start + MAPPING_BYTES;
-		mapping.has_filenames = mapping.has_line_numbers = mapping.has_inline_frames = !module->lacks_debug;
+		mapping.has_filenames = mapping.has_line_numbers = mapping.has_inline_frames = module->has_debug;
 		PUT(writer, .n_mapping = 1, .mapping = (Pprof__Mapping *[]){&mapping});
 	}
 	return mapping.id;

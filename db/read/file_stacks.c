@@ -9,6 +9,23 @@ void file_add_row(struct file_load *load, const struct profile_row *row, int64_t
 	g_array_append_val(load->stored_stacks, stored_stack);
 }
 
+static uint32_t add_module(struct file_load *load, const struct stored_module *stored, bool has_line)
+{
+	size_t known = load->profile->modules->len;
+	uint32_t number = profile_add_module(
+		load->profile,
+		&(struct profile_module){.name = stored->name, .path = stored->path, .build_id = stored->build_id});
+	struct profile_module *module = PROFILE_AT(load->profile, module, number);
+	if (number == known && !has_line) {
+		DB_ROWS(row, load->db, SQL(read_module_level), DB_INT(module, stored->id));
+		module->lacks_debug = db_next(load->db, row) && sqlite3_column_type(row, 0) != SQLITE_NULL;
+		has_line = module->lacks_debug && sqlite3_column_int(row, 0) == NAME_DEBUG;
+	}
+	module->has_debug |= has_line;
+	module->lacks_debug &= !has_line;
+	return number;
+}
+
 uint32_t file_add_frame(struct file_load *load, const struct stored_frame *stored, uint32_t index)
 {
 	struct profile *profile = load->profile;
@@ -20,12 +37,7 @@ uint32_t file_add_frame(struct file_load *load, const struct stored_frame *store
 		.inlined = place->inlined,
 	};
 	PROFILE_AT(profile, function, frame.function)->allocator = place->allocator;
-	if (module) {
-		frame.module = profile_add_module(
-			profile, &(struct profile_module){module->name, module->path, module->build_id, true});
-		if (stored->level == NAME_DEBUG || place->file)
-			PROFILE_AT(profile, module, frame.module)->lacks_debug = false;
-	}
+	frame.module = module ? add_module(load, module, place->file) : 0;
 	if (load->parts & PROFILE_LINES) {
 		frame.address = stored->is_code || stored->origin == ORIGIN_JIT ? stored->address : 0;
 		frame.file = place->file;

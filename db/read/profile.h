@@ -24,7 +24,7 @@ struct profile_recording {
 struct profile_module {
 	const char *name; /* The file's base name. */
 	const char *path, *build_id; /* May be NULL. */
-	bool lacks_debug; /* None of its frames has a source line. */
+	bool lacks_debug, has_debug; /* Whether its code has source lines; neither if that is not known. */
 };
 
 /* A name within a module's name, so that it stays one function across builds. */

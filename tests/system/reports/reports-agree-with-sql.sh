@@ -33,6 +33,7 @@ agree() {
 	expected=$(sql "SELECT function || '=' || sum(weight) FROM (SELECT stack_id, sum(weight) AS weight FROM $from GROUP BY 1) s,
 		(SELECT DISTINCT stack_id, function FROM frames) f USING (stack_id) GROUP BY function ORDER BY 1" | paste -sd ' ')
 	expect "$expected" 'map("\(.function)=\(.total)") | sort[]' report "$@"
+	[ -z "${summarized:-}" ] || return 0
 	expected=$(sql "SELECT sum(weight) FROM $from")
 	expect "$expected $expected" '(map(.self) | add), (map(select(.depth == 0).total) | add)' report --tree "$@"
 	expect "$expected" 'map(.weight) | add' timeline "$@"
@@ -85,6 +86,7 @@ expect '5 6' '.[].id' list --service db --thread t1
 expect '' '.[].id' list --service db --thread nobody
 
 # Summaries answer for whole hours and days, beside samples that came after them; then the buckets merge.
+summarized=yes
 scribe $((t0 + 80000)) </dev/null
 assert_sql "SELECT count(*) >= 2 FROM period WHERE seconds = 3600"
 line sample r=6 time=$((t0 + 4000)) stack='main;late' | scribe

@@ -60,3 +60,11 @@ for verb in list report 'report --tree' 'report --by thread' 'report --by module
 	! grep -E '(^|,)"?=' out.csv || fail "$verb wrote a formula"
 done
 expect true '.[0].service == "=cmd\"x,\u001b]0\u0007\n\ufffd\u202e"' list
+
+# Summaries keep no lines, which is no reason to ask for a debug file.
+scribe $((t0 + 7200)) </dev/null
+expect 10 'map(.self_count) | add' report --kind cpu
+noted '03:00:03 to 03:01:35 UTC'
+noted '1 of 10 stacks .* incomplete'
+noted 'no debug file for libc.so.6'
+not_noted 'no debug file for app'

@@ -45,7 +45,11 @@ static uint32_t add_frame(struct batch *batch, const char *description)
 	if (module[0])
 		frame.module =
 			batch_module(batch, &(struct batch_module){module[1] ?: module[0], module[1], module[0]});
-	return batch_named_frame(batch, &frame);
+	if (!module[0] || !module[1])
+		return batch_named_frame(batch, &frame);
+	uint64_t address = g_str_hash(description);
+	batch_name(batch, frame.module, address, count > 4 ? NAME_DEBUG : NAME_SYMBOL, frame.places, frame.place_count);
+	return batch_code_frame(batch, frame.module, address, frame.origin);
 }
 
 static uint32_t add_stack(struct batch *batch)
