@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Eight threads that start after the attach and live two seconds are all caught early.
+# shellcheck source=tests/system/cpu/lib.sh
+. "$SRCDIR/tests/system/cpu/lib.sh"
+
+start_daemon
+start_spin 2 8
+profctl attach "$target"
+let_spin
+profctl detach "$target"
+assert_totals
+assert_share sixty 0.6
+assert_share thirty 0.3
+assert_share ten 0.1
+assert_equal "$(sql "SELECT count(DISTINCT tid) FROM samples WHERE leaf = 'sixty'")" 8 "threads with samples"
