@@ -25,6 +25,8 @@ enum frame_origin {
 #define FUNCTION_UNATTRIBUTED "[unattributed]"
 /* An address in no known mapping. */
 #define FUNCTION_UNKNOWN "[unknown]"
+/* Generated code that nothing names. */
+#define FUNCTION_ANONYMOUS "[anonymous code]"
 /* In old history, stands for the rare callees of its caller. */
 #define FUNCTION_RARE "[rare]"
 

@@ -2,6 +2,7 @@
 #include "db/unnamed.h"
 
 #include "db/query.h"
+#include "db/store_parts.h"
 
 /* Returns its id, or 0 after the last one. */
 static int64_t next_module(struct db *db, int64_t after, GStringChunk *text, struct batch_module *module)
@@ -37,4 +38,11 @@ struct error *unnamed_list(struct db *db, enum name_level level, unnamed_module 
 			TRY(each(context, &module, (const uint64_t *)addresses->data, addresses->len));
 	}
 	return db_check(db);
+}
+
+struct error *unnamed_in_module(struct store *store, const char *identity, GArray **ret)
+{
+	*ret = read_addresses(store->db, DB_VALUE(store->db, SQL(module_find), DB_TEXT(identity, identity)),
+			      NAME_DEBUG);
+	return db_check(store->db);
 }

@@ -56,7 +56,7 @@ static void put_amount(struct table *table, struct amount amount, int64_t whole,
 		columns_put_amount(table, amount.count, amount.weight, whole);
 	else
 		for (int i = 0; i < 3; i++)
-			table_null(table);
+			table_text(table, "");
 }
 
 static void put_number(struct table *table, int64_t number, bool known)
@@ -71,11 +71,13 @@ static void put_row(const struct annotation *annotation, struct table *table, co
 		    const struct listing_row *row)
 {
 	const struct profile_module *module = PROFILE_AT(annotation->profile, module, hits->module);
+	const char *function = PROFILE_AT(annotation->profile, function, hits->function)->name;
 	const struct hit *hit = &row->hit;
 	bool plain = annotation->style.format == TABLE_PLAIN, is_jit = hits->origin == ORIGIN_JIT;
 	bool has_address = view == VIEW_INSTRUCTION && (hit->address || (is_jit && hit->total.weight));
+	bool is_offset = is_jit && strcmp(function, FUNCTION_ANONYMOUS) != 0;
 	table_text(table, view_names[view]);
-	table_text(table, PROFILE_AT(annotation->profile, function, hits->function)->name);
+	table_text(table, function);
 	table_text(table, module->name);
 	table_text(table, module->build_id);
 	put_amount(table, hit->self, hits->all.total.weight, plain);
@@ -84,11 +86,11 @@ static void put_row(const struct annotation *annotation, struct table *table, co
 	table_text(table, hit->file);
 	put_number(table, hit->line, hit->line);
 	g_autofree char *address =
-		has_address ? g_strdup_printf("%s0x%" PRIx64, is_jit ? "+" : "", hit->address) : NULL;
+		has_address ? g_strdup_printf("%s0x%" PRIx64, is_offset ? "+" : "", hit->address) : NULL;
 	g_autofree char *file = hit->file ? g_path_get_basename(hit->file) : NULL;
 	g_autofree char *line = file ? g_strdup_printf("%s:%u", file, hit->line) : NULL;
-	table_text(table, address);
-	table_text(table, line);
+	table_text(table, address ?: "");
+	table_text(table, line ?: "");
 	table_text(table, row->text);
 }
 

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "daemon/storage/writer.h"
 #include "db/parcel.h"
+#include "db/unnamed.h"
 
 #define COMMIT_AFTER_US 900000
 #define TIMER_SLACK_US 50000
@@ -355,4 +356,35 @@ void storage_import(struct storage *storage, int fd, bool may_name, storage_impo
 	submit(storage,
 	       &(struct errand){
 		       .job.run = run_import, .number = may_name, .fd = fd, .imported = imported, .context = context});
+}
+
+struct revisit {
+	struct writer_job job;
+	struct storage *storage;
+	char *identity;
+	GArray *addresses;
+};
+
+static struct error *revisit_run(struct writer_job *job, struct store *store)
+{
+	struct revisit *revisit = (struct revisit *)job;
+	return unnamed_in_module(store, revisit->identity, &revisit->addresses);
+}
+
+static void revisit_finish(struct writer_job *job, const struct error *err, bool closing)
+{
+	g_autofree struct revisit *revisit = (struct revisit *)job;
+	g_autoptr(GArray) addresses = revisit->addresses;
+	const struct storage *storage = revisit->storage;
+	if (!err && !closing && storage->unnamed && addresses->len)
+		storage->unnamed(storage->unnamed_context, revisit->identity, (uint64_t *)addresses->data,
+				 addresses->len);
+	g_free(revisit->identity);
+}
+
+void storage_revisit(struct storage *storage, const char *identity)
+{
+	struct revisit *revisit = g_new(struct revisit, 1);
+	*revisit = (struct revisit){{revisit_run, revisit_finish, NULL}, storage, g_strdup(identity), NULL};
+	writer_submit(storage->writer, &revisit->job);
 }

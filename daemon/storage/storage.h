@@ -34,6 +34,8 @@ void storage_commit(struct storage *storage, storage_done *done, void *context);
 /* Told of code frames that a commit stored for the first time, without a name, before that commit's callbacks. */
 typedef void storage_unnamed(void *context, const char *identity, const uint64_t *addresses, size_t count);
 void storage_on_unnamed(struct storage *storage, storage_unnamed *unnamed, void *context);
+/* Has it told again of the stored frames of a module that have no source line. */
+void storage_revisit(struct storage *storage, const char *identity);
 
 /* The id that users see, or 0 until a commit has stored the recording. */
 int64_t storage_recording_id(const struct storage *storage, uint64_t key);

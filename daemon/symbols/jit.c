@@ -7,7 +7,6 @@
 #include "daemon/symbols/files.h"
 #include "daemon/symbols/jit_log.h"
 
-#define FUNCTION_UNNAMED "[anonymous code]"
 #define LOOK_AGAIN_NS (250 * NS_PER_MS)
 #define STAT_START_TIME_FIELD 22
 #define CLOCK_SLACK_NS NS_PER_S
@@ -143,7 +142,7 @@ uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, i
 	/* Unnamed callers share one frame: their addresses would make every stack a new one, and tell nothing. */
 	if (!jit_log_find(jit->dump, remote_addr, time_ns, &function) &&
 	    !jit_log_find(jit->map, remote_addr, time_ns, &function))
-		function = (struct jit_function){FUNCTION_UNNAMED, is_leaf ? 0 : remote_addr, true};
+		function = (struct jit_function){FUNCTION_ANONYMOUS, is_leaf ? 0 : remote_addr, true};
 	uint32_t frame = batch_named_frame(batch, &(struct batch_named_frame){
 							  .address = remote_addr - function.start,
 							  .origin = ORIGIN_JIT,

@@ -1,6 +1,8 @@
 /* A worker, and the addresses that wait for it to name them. */
 #include "daemon/symbols/lane.h"
 
+#include <xxhash.h>
+
 #include "common/clock.h"
 #include "common/log.h"
 #include "daemon/symbols/lookup.h"
@@ -8,6 +10,8 @@
 
 #define DEBUG_MEMORY_MIB 1024
 #define DEBUG_DEADLINE_S 180
+#define MAX_REVISITED 65536
+#define SEPARATE_FILE 0
 #define MAX_TASKS 4096 /* 64 MiB of addresses. profctl symbolize can name what does not fit. */
 
 struct task {
@@ -25,6 +29,7 @@ struct lane {
 	struct worker *worker;
 	void (*progress)(void *context);
 	void *context;
+	GHashTable *revisited; /* Hashes of a module with a source. */
 	GQueue tasks;
 	struct lookup *lookup; /* For the first task. */
 };
@@ -46,6 +51,7 @@ struct lane *lane_new(sd_event *event, struct storage *storage, enum lane_kind k
 		.storage = storage,
 		.kind = kind,
 		.worker = worker_new(event, kind == LANE_DEBUG ? "debug" : "symbols"),
+		.revisited = g_hash_table_new(NULL, NULL),
 		.progress = progress,
 		.context = context,
 	};
@@ -61,6 +67,7 @@ void lane_free(struct lane *lane)
 	lookup_free(lane->lookup);
 	worker_free(lane->worker);
 	g_queue_clear_full(&lane->tasks, task_free);
+	g_hash_table_unref(lane->revisited);
 	g_free(lane);
 }
 
@@ -69,11 +76,21 @@ struct worker *lane_worker(const struct lane *lane)
 	return lane->worker;
 }
 
+void lane_revisit(struct lane *lane, const struct module *module, uint64_t source)
+{
+	const char *identity = module->info.stored.identity;
+	if (g_hash_table_size(lane->revisited) >= MAX_REVISITED)
+		g_hash_table_remove_all(lane->revisited);
+	if (g_hash_table_add(lane->revisited,
+			     GSIZE_TO_POINTER(XXH3_64bits_withSeed(identity, strlen(identity), source))))
+		storage_revisit(lane->storage, identity);
+}
+
 static void store(const struct lane *lane, const struct task *task, const struct answers *answers)
 {
 	/* Without more to go on, the other lane has said the same. */
-	bool all_new = lane->kind == LANE_SYMBOLS || answers->from_separate_file;
-	enum name_level least = lane->kind == LANE_SYMBOLS ? NAME_UNWIND : all_new ? NAME_SYMBOL : NAME_DEBUG;
+	enum name_level beyond_symbols = answers->from_separate_file ? NAME_SYMBOL : NAME_DEBUG;
+	enum name_level least = lane->kind == LANE_SYMBOLS ? NAME_UNWIND : beyond_symbols;
 	struct batch *batch = storage_batch(lane->storage);
 	for (size_t i = 0; i < task->addresses->len; i++) {
 		const struct answer *answer = &answers->each[i];
@@ -102,6 +119,8 @@ static void on_answers(void *context, const struct error *err, const struct answ
 			    error_message(err));
 	} else {
 		store(lane, task, answers);
+		if (answers->from_separate_file)
+			lane_revisit(lane, task->module, SEPARATE_FILE);
 	}
 	task_free(g_queue_pop_head(&lane->tasks));
 	start_next(lane);

@@ -198,6 +198,8 @@ static void on_described(void *context, const struct error *err, GBytes *reply)
 	if (err)
 		log_about(error_kind(err) == ERROR_INVALID ? LOG_DEBUG : LOG_WARNING, 0, "no names for %s: %s",
 			  module->path, error_message(err));
+	if (module->unstripped)
+		lane_revisit(description->symbols->lines, module, module->version.size);
 	description->symbols->described(description->symbols->context);
 }
 

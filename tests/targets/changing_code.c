@@ -3,7 +3,6 @@
  *
  *   plugins A B   calls into one library, unloads it, and calls into another at the same address
  *   map | dump    generates a function, then another in its place, and lists them in a perf map or a jitdump file
- *   anonymous     generates code and lists nothing
  *   remapped      moves a function of its own onto anonymous memory, as is done to get huge pages
  *   clock         reads the clock, through the PLT and the vDSO
  */
@@ -90,7 +89,7 @@ static void run_generated(const char *mode)
 	int is_dump = !strcmp(mode, "dump");
 	char path[64];
 	snprintf(path, sizeof(path), is_dump ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
-	FILE *log = must(fopen(strcmp(mode, "anonymous") != 0 ? path : "/dev/null", "w+"));
+	FILE *log = must(fopen(path, "w+"));
 	if (is_dump) {
 		const uint32_t header[10] = {0x4a695444, 1, sizeof(header), 62, 0, getpid()};
 		fwrite(header, sizeof(header), 1, log);

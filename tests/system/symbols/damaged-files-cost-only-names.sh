@@ -32,7 +32,10 @@ wait_until has_stack "$target" "$(printf '%%;truncated+%#x' "$(address_of whole 
 profctl detach "$target"
 kill "$target"
 
+# It has the same build id, so the samples of the truncated copy get their names too.
+truncated=$target
 start_program ./whole
 profctl attach "$target"
 wait_until has_stack "$target" '%;main;hidden;step'
+wait_until has_stack "$truncated" '%;main;hidden;step'
 stop_daemon

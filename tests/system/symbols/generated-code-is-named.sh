@@ -4,7 +4,18 @@
 . "$SRCDIR/tests/system/symbols/lib.sh"
 need node java jcmd
 start_daemon
-done_with() { profctl detach "$1" && kill -KILL "$1" && rm -rf "/tmp/perf-$1.map" "/tmp/.java_pid$1"; }
+done_with() { profctl detach "$1" && kill "$1" && rm -rf "/tmp/perf-$1.map" "/tmp/.java_pid$1"; }
+
+echo "A map that belongs to someone else, or to an earlier process with the same pid, is not believed"
+for spoil in "chown 1" "touch -d 2001-01-01"; do
+	[ "$(id -u)" = 0 ] || [ "$spoil" != "chown 1" ] || continue
+	start_target changing_code map
+	$spoil "/tmp/perf-$target.map"
+	profctl attach "$target"
+	wait_until has_samples "$target" '[anonymous code]' 5
+	done_with "$target"
+	assert_equal "$(samples_in "$target" '%generated')" 0
+done
 
 for format in map dump; do
 	start_target changing_code $format
@@ -18,10 +29,6 @@ for format in map dump; do
 done
 assert_sql "SELECT max(address) < 11 AND min(origin) = 'jit' FROM frames WHERE function = 'first generated'"
 
-start_target changing_code anonymous
-profctl attach "$target"
-wait_until has_samples "$target" '[anonymous code]' 20
-done_with "$target"
 for function in '[anonymous code]' 'other generated'; do
 	profctl annotate --service changing_code "$function" | tee annotated
 	grep -qE 'decq +%rdi|jne ' annotated || fail "no instructions for $function"

@@ -19,6 +19,21 @@ assert_sql "SELECT count(*) = 0 FROM frames WHERE function = 'impostor'"
 assert_equal "$(sql "SELECT DISTINCT module, file, line, inlined FROM frames WHERE function = 'deleted' AND depth = 1
 	AND line = $(line_of 'The call')")" "app|$(realpath -s "$spinner")|$(line_of 'The call')|0"
 
+echo "In a container, where the same path is another file, and the debug file is only inside"
+if unshare --mount true; then
+	mkdir inside outside
+	build_spinner outside/app -Dhidden=impostor
+	build_spinner contained -Dhidden=contained
+	objcopy --only-keep-debug contained inside/app.debug
+	objcopy --strip-all --add-gnu-debuglink=inside/app.debug contained inside/app
+	start_program unshare --mount sh -c 'mount --bind inside outside && exec outside/app'
+	profctl attach "$target"
+	wait_until has_stack "$target" '%;main;contained;step'
+	done_with "$target"
+else
+	echo "not tried: this user cannot make a mount namespace"
+fi
+
 echo "Another library at the same address"
 for name in first other; do build_spinner $name.so -shared -fPIC -Dexported=${name}_plugin; done
 start_target changing_code plugins "$work/first.so" "$work/other.so"
