@@ -1,6 +1,9 @@
 /* Gives a reading verb its selector and its source. */
 #include "client/reading.h"
 
+#include <string.h>
+
+#include "client/fleet/fleet.h"
 #include "client/locate.h"
 #include "common/clock.h"
 
@@ -18,6 +21,10 @@ struct reading *reading_new_unselective(struct invocation *call)
 	reading->call = call;
 	reading->values = g_new0(char **, option_count());
 	reading->flags = g_new0(gboolean, option_count());
+	const GOptionEntry options[] = {
+		OPTION_TEXT("fleet", &reading->fleet.url, "URL", "Read all hosts' history from this ClickHouse"),
+		CLICKHOUSE_OPTIONS(reading->fleet), OPTION_END};
+	verb_add_options(call, options);
 	return reading;
 }
 
@@ -44,7 +51,7 @@ void reading_free(struct reading *reading)
 	source_close(reading->source);
 	g_free(reading->values);
 	g_free(reading->flags);
-	g_free(reading->fleet);
+	clickhouse_address_clear(&reading->fleet);
 	g_free(reading);
 }
 
@@ -65,16 +72,28 @@ static struct error *read_selector(struct reading *reading)
 	return selector_parse((const char *const *)words, clock_unix_ns(), &reading->selector);
 }
 
+static struct error *open_fleet(struct reading *reading)
+{
+	const char *verb = reading->call->verb->name;
+	if (reading->selector->kind == SELECT_LIVE || reading->selector->stall || !strcmp(verb, "leaks") ||
+	    !strcmp(verb, "stalls"))
+		return error_new(ERROR_USAGE,
+				 "--fleet: live memory and stalls are not shipped; ask on the host itself");
+	return source_open_fleet(&reading->fleet, &reading->source);
+}
+
 struct error *reading_open(struct reading *reading)
 {
 	TRY(read_selector(reading));
+	if (reading->fleet.url)
+		return open_fleet(reading);
 	g_autofree char *path = locate_flushed_database(reading->call->socket, reading->call->db);
 	return source_open_file(path, &reading->source);
 }
 
 void reading_refresh(struct reading *reading)
 {
-	if (!reading->fleet)
+	if (!reading->fleet.url)
 		g_free(locate_flushed_database(reading->call->socket, reading->call->db));
 }
 

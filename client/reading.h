@@ -1,6 +1,7 @@
 /* What every reading verb starts with: the selector from its command line, and the source to ask. */
 #pragma once
 
+#include "client/fleet/clickhouse.h"
 #include "client/verb.h"
 #include "db/read/source.h"
 
@@ -9,7 +10,7 @@ struct reading {
 	struct invocation *call;
 	struct selector *selector; /* After reading_open(); not yet resolved. */
 	struct source *source; /* After reading_open(). */
-	char *fleet;
+	struct clickhouse_address fleet; /* Its url is NULL without --fleet. */
 	char ***values; /* For each of selector_options. */
 	gboolean *flags;
 };

@@ -157,11 +157,13 @@ struct error *store_set_allocators(struct store *store, const char *patterns)
 	return store_end(store);
 }
 
-struct error *store_acknowledge(struct store *store, const char *destination, int64_t serial)
+struct error *store_acknowledge(struct store *store, const char *destination, int64_t serial, uid_t owner)
 {
 	store_begin(store);
+	if (DB_VALUE(store->db, SQL(destination_is_anothers), DB_TEXT(name, destination), DB_INT_OR_NULL(owner, owner)))
+		db_fail(store->db, error_new(ERROR_DENIED, "another user ships to %s", destination));
 	DB_RUN(store->db, serial < 0 ? SQL(destination_delete) : SQL(destination_put), DB_TEXT(name, destination),
-	       DB_INT(serial, MIN(serial, store->serial)));
+	       DB_INT(serial, MIN(serial, store->serial)), DB_INT_OR_NULL(owner, owner));
 	DB_RUN(store->db, SQL(state_set_shipped));
 	if (DB_VALUE(store->db, SQL(destinations_count)) > MAX_DESTINATIONS)
 		db_fail(store->db, error_new(ERROR_FULL, "history is already shipped to %d places", MAX_DESTINATIONS));

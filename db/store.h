@@ -1,6 +1,8 @@
 /* Writes to a database, from one thread at a time. Several processes may each have a store on the same file. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "common/error.h"
 #include "db/batch.h"
 
@@ -45,5 +47,8 @@ MUST_USE struct error *store_write_bulk(struct store *store, const struct batch 
 /* Sets the user's patterns for allocator wrappers (db/allocator.h), for all history and for every writer. */
 MUST_USE struct error *store_set_allocators(struct store *store, const char *patterns);
 
-/* Notes that a destination has every row up to serial; 0 only registers it, and -1 removes it. */
-MUST_USE struct error *store_acknowledge(struct store *store, const char *destination, int64_t serial);
+/*
+ * Notes that a destination has every row up to serial; 0 only registers it, and -1 removes it. An owner other than 0
+ * claims it, and is refused if another has.
+ */
+MUST_USE struct error *store_acknowledge(struct store *store, const char *destination, int64_t serial, uid_t owner);

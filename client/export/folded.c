@@ -40,5 +40,6 @@ static void write_folded(const struct export_job *job, FILE *out)
 const struct export_format export_folded = {
 	.name = "folded",
 	.endings = (const char *const[]){".folded", ".collapsed", ".txt", NULL},
+	.parts = PROFILE_POOLED,
 	.write = write_folded,
 };

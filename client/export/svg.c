@@ -116,5 +116,6 @@ static void write_svg(const struct export_job *job, FILE *out)
 const struct export_format export_svg = {
 	.name = "svg",
 	.endings = (const char *const[]){".svg", NULL},
+	.parts = PROFILE_POOLED,
 	.write = write_svg,
 };

@@ -14,7 +14,7 @@ static struct error *run_callers(struct invocation *call)
 	TRY(reading_limit(limit_text, &style, &limit));
 	TRY(reading_open(reading));
 	CLEANUP(profile_free) struct profile *profile = NULL;
-	TRY(reading_load(reading, PROFILE_ROWS, &profile));
+	TRY(reading_load(reading, PROFILE_ROWS | PROFILE_POOLED, &profile));
 	g_autofree bool *chosen = NULL;
 	TRY(callers_find(profile, call->args[0], &chosen));
 	const struct selector *selector = reading->selector;

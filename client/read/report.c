@@ -45,7 +45,7 @@ static struct error *run_report(struct invocation *call)
 	TRY(reading_open(reading));
 	const struct selector *selector = reading->selector;
 	CLEANUP(profile_free) struct profile *profile = NULL;
-	TRY(reading_load(reading, tree ? PROFILE_ROWS : breakdown_parts(&breakdown), &profile));
+	TRY(reading_load(reading, tree ? PROFILE_ROWS | PROFILE_POOLED : breakdown_parts(&breakdown), &profile));
 	size_t left_out = 0;
 	struct table *table = tree ? tree_table(profile, selector, percent)
 				   : breakdown_table(profile, selector, &breakdown, &left_out);

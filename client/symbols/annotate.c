@@ -194,7 +194,7 @@ static struct error *run_annotate(struct invocation *call)
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	TRY(reading_load(reading, PROFILE_ROWS | PROFILE_LINES, &profile));
 	CLEANUP(db_close) struct db *db = NULL;
-	g_autofree char *path = reading->fleet ? NULL : locate_flushed_database(call->socket, call->db);
+	g_autofree char *path = reading->fleet.url ? NULL : locate_flushed_database(call->socket, call->db);
 	if (path)
 		TRY(db_open(path, DB_READ, &db));
 	annotation.profile = profile;

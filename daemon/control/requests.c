@@ -4,6 +4,7 @@
 #include "daemon/control/import_request.h"
 #include "daemon/control/recording_requests.h"
 #include "daemon/doctor/doctor.h"
+#include "daemon/control/shipped_request.h"
 
 static struct error *answer_hello(struct request *request, const struct services *services)
 {
@@ -27,6 +28,7 @@ static const struct entry {
 	{.name = "release", .handler = answer_release},
 	{.name = "detach", .handler = answer_detach},
 	{.name = "mark", .handler = answer_mark},
+	{.name = "shipped", .handler = answer_shipped},
 	{.name = "import", .handler = answer_import},
 };
 

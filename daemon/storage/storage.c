@@ -272,6 +272,7 @@ struct errand {
 	struct store_limits limits;
 	char *text;
 	int64_t number;
+	uid_t owner;
 	int fd;
 	storage_done *done;
 	storage_imported *imported;
@@ -323,15 +324,16 @@ void storage_set_allocators(struct storage *storage, const char *patterns, stora
 static struct error *run_acknowledge(struct writer_job *job, struct store *store)
 {
 	const struct errand *errand = (struct errand *)job;
-	return store_acknowledge(store, errand->text, errand->number);
+	return store_acknowledge(store, errand->text, errand->number, errand->owner);
 }
 
-void storage_acknowledge(struct storage *storage, const char *destination, int64_t serial, storage_done *done,
-			 void *context)
+void storage_acknowledge(struct storage *storage, const char *destination, int64_t serial, uid_t owner,
+			 storage_done *done, void *context)
 {
 	submit(storage, &(struct errand){.job.run = run_acknowledge,
 					 .text = g_strdup(destination),
 					 .number = serial,
+					 .owner = owner,
 					 .done = done,
 					 .context = context});
 }

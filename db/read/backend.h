@@ -20,6 +20,8 @@ struct source_backend {
 	struct error *(*sql)(struct source *source, const char *query, int64_t limit_ns, const struct sql_sink *sink);
 	/* Optional: the id of the newest recording that has no parent, or 0. */
 	struct error *(*latest)(struct source *source, int64_t *ret);
+	/* Optional: with nothing selected, take all recordings from this time on, rather than the latest one. */
+	struct error *(*usual_since)(struct source *source, int64_t *ret);
 	void (*close)(struct source *source);
 };
 

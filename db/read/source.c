@@ -58,8 +58,11 @@ static enum select_kind usual_kind(const struct profile *profile)
 
 struct error *source_resolve(struct source *source, struct selector *selector)
 {
-	if (!selector->service && !selector->revision && !selector->host && !selector->pid && !selector->recording &&
-	    !selector->since_ns && !selector->until_ns && !selector->stall) {
+	bool open = !selector->service && !selector->revision && !selector->host && !selector->pid &&
+		    !selector->recording && !selector->since_ns && !selector->until_ns && !selector->stall;
+	if (open && source->backend->usual_since) {
+		TRY(source->backend->usual_since(source, &selector->since_ns));
+	} else if (open) {
 		TRY(find_latest(source, &selector->recording));
 		if (!selector->recording)
 			return error_new(ERROR_NOT_FOUND, "nothing has been recorded yet; start with 'profctl attach "
@@ -153,6 +156,10 @@ struct error *source_load(struct source *source, const struct selector *selector
 	unsigned derived = derived_parts(source, selector, parts);
 	unsigned asked =
 		(parts & ~derived) | (derived ? PROFILE_ROWS : 0) | (derived & PROFILE_POINTS ? PROFILE_TIMES : 0);
+	if (derived == PROFILE_TOTALS && !(parts & PROFILE_ROWS))
+		asked |= PROFILE_POOLED;
+	if (selector->hide_idle)
+		asked &= ~PROFILE_POOLED;
 	struct selector wider = *selector;
 	if (selector->hide_idle && selector->kind == SELECT_WAIT)
 		wider.kind = SELECT_WALL;

@@ -27,6 +27,8 @@ enum profile_parts {
 	PROFILE_MARKERS = 1 << 5,
 	PROFILE_COUNTERS = 1 << 6, /* Markers that are a counter's rows. */
 	PROFILE_STALLS = 1 << 7, /* The longest first. */
+	/* With rows: they may be summed over the recordings, threads, states and labels of a service. */
+	PROFILE_POOLED = 1 << 15,
 };
 /* The caller owns *ret. Nothing matching is no error. Unresolved, an empty selector means all, and the kind cpu. */
 MUST_USE struct error *source_load(struct source *source, const struct selector *selector, unsigned parts,

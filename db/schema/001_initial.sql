@@ -252,6 +252,7 @@ CREATE TABLE stall_sample (
 CREATE TABLE destination (
 	name TEXT PRIMARY KEY,
 	acknowledged INTEGER NOT NULL, -- It has all rows up to this serial.
+	owner INTEGER, -- The uid of its shipper, unless that may write the database anyway.
 	lost INTEGER NOT NULL DEFAULT 0 -- Samples that were deleted before it had them.
 ) WITHOUT ROWID;
 

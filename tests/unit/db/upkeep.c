@@ -187,9 +187,10 @@ static void only_acknowledged_rows_merge(void **state)
 {
 	struct history *h = *state;
 	g_autoptr(GRand) random = g_rand_new_with_seed(4);
-	assert_ok(store_acknowledge(h->store, "fleet", 0));
+	assert_ok(store_acknowledge(h->store, "fleet", 0, 0));
 	write_batch(h->store, random_batch(random, T0, 1, 2));
-	assert_ok(store_acknowledge(h->store, "fleet", ask_number(h, "SELECT serial FROM state")));
+	assert_ok(store_acknowledge(h->store, "fleet", ask_number(h, "SELECT serial FROM state"), 1000));
+	assert_error(store_acknowledge(h->store, "fleet", -1, 1001), "another user");
 	write_batch(h->store, random_batch(random, T0 + 10, 1, 2));
 	tidy(h, T0 + 2 * DAY);
 	assert_answer(h, "SELECT seconds, serial > acknowledged FROM bucket, destination ORDER BY 1", "10|1 60|0");

@@ -1,0 +1,125 @@
+/* Opens a fleet as a source, and finds its recordings. */
+#include "client/fleet/fleet.h"
+
+#include "client/fleet/query.h"
+#include "common/clock.h"
+#include "db/batch_parts.h"
+
+#define USUAL_RANGE_NS (86400 * NS_PER_S)
+
+struct finding {
+	const struct selector *selector;
+	struct profile *profile;
+	struct id_map family;
+};
+
+static void read_gaps(struct finding *finding, struct reader *in, bool wanted)
+{
+	g_autoptr(GArray) gaps = g_array_new(FALSE, TRUE, sizeof(struct profile_gap));
+	for (int column = 0; column < 4; column++) {
+		g_array_set_size(gaps, row_size(in));
+		for (size_t i = 0; i < gaps->len; i++) {
+			struct profile_gap *gap = &g_array_index(gaps, struct profile_gap, i);
+			if (column < 3)
+				*(int64_t *[]){&gap->from_ns, &gap->to_ns, &gap->samples}[column] = row_i64(in);
+			else
+				gap->reason = fleet_text(finding->profile, in) ?: "";
+		}
+	}
+	const struct selector *selector = finding->selector;
+	for (size_t i = 0; i < gaps->len && wanted; i++) {
+		struct profile_gap *gap = &g_array_index(gaps, struct profile_gap, i);
+		gap->recording = finding->profile->recordings->len - 1;
+		if (gap->to_ns >= selector->since_ns && (!selector->until_ns || gap->from_ns < selector->until_ns))
+			g_array_append_val(finding->profile->gaps, *gap);
+	}
+}
+
+static void read_recording(void *context, struct reader *in)
+{
+	struct finding *finding = context;
+	struct profile_recording r = {0};
+	r.id = row_i64(in);
+	r.parent_id = row_i64(in);
+	const char **texts[] = RECORDING_TEXTS(r);
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		*texts[i] = fleet_text(finding->profile, in);
+	r.pid = (int32_t)row_i64(in);
+	r.hz = row_i64(in);
+	int64_t *numbers[] = {&r.started_ns, &r.ended_ns,   &r.seen_ns,    &r.samples,
+			      &r.dropped,    &r.incomplete, &r.heap_bytes, &r.heap_dropped};
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		*numbers[i] = row_i64(in);
+	/* Parents start first, so they come first. */
+	int64_t root = finding->selector->recording;
+	bool related = !root || r.id == root || id_map_get(&finding->family, r.parent_id);
+	id_map_put(&finding->family, r.id, root && related);
+	bool wanted = related && source_takes_recording(finding->selector, &r);
+	if (wanted)
+		profile_add_recording(finding->profile, &r);
+	read_gaps(finding, in, wanted);
+}
+
+static struct error *fleet_recordings(struct source *source, const struct selector *selector, struct profile *profile)
+{
+	g_autoptr(GString) sql = g_string_new(
+		"SELECT id, parent_id, host, service, revision, comm, exe, build_id, cmdline, unit, container, clock, "
+		"end_reason, pid, hz, started_ns, ended_ns, seen_ns, samples, dropped, incomplete, heap_bytes, "
+		"heap_dropped, "
+		"gap_started_ns, gap_ended_ns, gap_samples, gap_reasons FROM recording FINAL WHERE 1");
+	if (selector->recording) {
+		g_string_append_printf(sql, " AND host GLOBAL IN (SELECT host FROM recording WHERE id = %lld)",
+				       (long long)selector->recording);
+	} else {
+		fleet_add_owner(sql, selector);
+		g_string_append_printf(sql, " AND started_ns < %lld AND (ended_ns = 0 OR ended_ns >= %lld)",
+				       (long long)(selector->until_ns ?: INT64_MAX), (long long)selector->since_ns);
+	}
+	g_string_append(sql, " ORDER BY started_ns, parent_id != 0, id");
+	struct finding finding = {selector, profile, {0}};
+	struct error *err = fleet_query((struct fleet *)source, sql->str, NULL, read_recording, &finding);
+	id_map_clear(&finding.family);
+	return err;
+}
+
+static void read_number(void *number, struct reader *in)
+{
+	*(int64_t *)number = row_i64(in);
+}
+
+/* One host's latest recording says little about a fleet, so it is all of them, over the last day that has any. */
+static struct error *fleet_usual_since(struct source *source, int64_t *ret)
+{
+	int64_t last_ns = 0;
+	TRY(fleet_query((struct fleet *)source, "SELECT max(if(ended_ns > 0, ended_ns, seen_ns)) FROM recording FINAL",
+			NULL, read_number, &last_ns));
+	if (!last_ns)
+		return error_new(ERROR_NOT_FOUND, "nothing has been shipped to %s yet",
+				 clickhouse_url(((struct fleet *)source)->server));
+	*ret = MAX(MIN(last_ns, clock_unix_ns()) - USUAL_RANGE_NS, 1);
+	return NULL;
+}
+
+static void fleet_close(struct source *source)
+{
+	clickhouse_free(((struct fleet *)source)->server);
+	g_free(source);
+}
+
+struct error *source_open_fleet(const struct clickhouse_address *address, struct source **ret)
+{
+	static const struct source_backend backend = {
+		.recordings = fleet_recordings,
+		.load = fleet_load,
+		.shortcuts = PROFILE_POINTS,
+		.sql = fleet_sql,
+		.usual_since = fleet_usual_since,
+		.close = fleet_close,
+	};
+	struct clickhouse *server;
+	TRY(clickhouse_new(address, &server));
+	struct fleet *fleet = g_new(struct fleet, 1);
+	*fleet = (struct fleet){{&backend}, server};
+	*ret = &fleet->source;
+	return NULL;
+}

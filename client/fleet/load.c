@@ -1,0 +1,191 @@
+/* Has ClickHouse add up the selected buckets and counters. */
+#include "client/fleet/query.h"
+#include "common/clock.h"
+#include "db/id_map.h"
+
+#define LONGEST_BUCKET_NS (3600 * NS_PER_S)
+#define MAX_POINTS 500000 /* Beyond about this many, they come by the minute, then by the hour. */
+
+struct load {
+	struct fleet *fleet;
+	const struct selector *selector;
+	unsigned parts;
+	struct profile *profile;
+	struct id_map recordings; /* From ids to indexes; plus 1. */
+	GArray *family; /* Their ids, where no condition on a column picks them. */
+	GArray *stack_keys; /* For each row. */
+};
+
+static void add_where(const struct load *load, GString *sql, int64_t earlier_ns)
+{
+	const struct selector *selector = load->selector;
+	g_string_append_printf(sql, " WHERE time_ns >= %lld AND time_ns < %lld",
+			       (long long)(selector->since_ns - earlier_ns),
+			       (long long)(selector->until_ns ?: INT64_MAX));
+	/* For the choice of partitions. The day of a number is the same in every time zone. */
+	g_string_append_printf(sql, " AND day >= toDate(%d)",
+			       (int)CLAMP((selector->since_ns - earlier_ns) / NS_PER_S / 86400, 0, 49000));
+	fleet_add_owner(sql, selector);
+	if (load->family)
+		g_string_append(sql, " AND recording IN ids");
+}
+
+static void add_bucket_where(const struct load *load, GString *sql)
+{
+	const struct selector *selector = load->selector;
+	add_where(load, sql, LONGEST_BUCKET_NS);
+	g_string_append_printf(sql, " AND time_ns + greatest(seconds * 1000000000, 1) > %lld AND (0",
+			       (long long)selector->since_ns);
+	for (enum sample_kind kind = SAMPLE_CPU; kind <= SAMPLE_ALLOC; kind++)
+		if (selector_takes_kind(selector, kind))
+			g_string_append_printf(sql, " OR kind = %d", kind);
+	g_string_append_c(sql, ')');
+	fleet_add_condition(sql, "arrayExists(wanted -> wanted = ", selector->thread, ", [thread, toString(tid)])");
+	for (size_t i = 0; selector->labels && i < selector->labels->len; i++)
+		fleet_add_condition(sql, "has(label_pairs, ", selector->labels->pdata[i], ")");
+}
+
+/* Returns false for a recording that is not selected, or that has come since they were listed. */
+static bool read_recording_index(const struct load *load, struct reader *in, uint32_t *ret)
+{
+	int64_t number = id_map_get(&load->recordings, row_i64(in));
+	*ret = number ? number - 1 : 0;
+	return number;
+}
+
+static void read_point(void *context, struct reader *in)
+{
+	struct load *load = context;
+	struct profile_point point;
+	bool known = read_recording_index(load, in, &point.recording);
+	point.time_ns = row_i64(in);
+	point.span_ns = row_i64(in);
+	point.count = row_i64(in);
+	point.weight = row_i64(in);
+	if (known)
+		profile_cover(load->profile, point.recording, point.time_ns, point.span_ns);
+	if (known && load->parts & PROFILE_POINTS)
+		g_array_append_val(load->profile->points, point);
+}
+
+static int64_t point_step_ns(const struct load *load)
+{
+	if (!(load->parts & PROFILE_POINTS))
+		return INT64_MAX;
+	double seconds = 0;
+	for (size_t i = 0; i < load->profile->recordings->len; i++) {
+		const struct profile_recording *recording = PROFILE_AT(load->profile, recording, i);
+		int64_t end_ns = MIN(profile_recording_end(recording), load->selector->until_ns ?: INT64_MAX);
+		seconds += MAX((double)end_ns - (double)MAX(recording->started_ns, load->selector->since_ns), 0) / 1e9;
+	}
+	return seconds / 10 < MAX_POINTS ? 1 : seconds / 60 < MAX_POINTS ? 60 * NS_PER_S : LONGEST_BUCKET_NS;
+}
+
+/* Also finds the range that the answer covers. */
+static struct error *load_points(struct load *load)
+{
+	g_autoptr(GString) sql = g_string_new("SELECT recording, min(time_ns), max(time_ns + seconds * 1000000000) - "
+					      "min(time_ns), sum(total_count), sum(total_weight) FROM bucket FINAL");
+	add_bucket_where(load, sql);
+	g_string_append_printf(sql, " GROUP BY recording, seconds, intDiv(time_ns, %lld)",
+			       (long long)point_step_ns(load));
+	return fleet_query(load->fleet, sql->str, load->family, read_point, load);
+}
+
+static void read_row(void *context, struct reader *in)
+{
+	struct load *load = context;
+	struct profile_row row = {0};
+	bool pooled = load->parts & PROFILE_POOLED, known = read_recording_index(load, in, &row.recording);
+	int64_t key = row_i64(in);
+	row.count = row_i64(in);
+	row.weight = row_i64(in);
+	uint8_t kind = row_u8(in);
+	row.kind = MIN(kind, SAMPLE_ALLOC);
+	if (!pooled) {
+		row.tid = (int32_t)row_i64(in);
+		row.thread = fleet_text(load->profile, in);
+		row.state = fleet_text(load->profile, in);
+		row.labels = fleet_text(load->profile, in);
+		row.labels = g_strcmp0(row.labels, "{}") ? row.labels : NULL;
+	}
+	if (load->parts & PROFILE_TIMES) {
+		row.time_ns = row_i64(in);
+		int64_t seconds = row_i64(in);
+		row.span_ns = CLAMP(seconds, 0, 3600) * NS_PER_S;
+	}
+	/* Only those of a pool can belong to several recordings. */
+	if (!known && !pooled)
+		return;
+	profile_add_row(load->profile, &row);
+	g_array_append_val(load->stack_keys, key);
+}
+
+static struct error *load_rows(struct load *load)
+{
+	bool pooled = load->parts & PROFILE_POOLED;
+	g_autofree char *keys = g_strconcat(pooled ? "kind" : "kind, tid, thread, state, labels",
+					    load->parts & PROFILE_TIMES ? ", time_ns, seconds" : "", NULL);
+	g_autoptr(GString) sql = g_string_new(NULL);
+	g_string_printf(sql,
+			"SELECT %s, stack, sum(part_count), sum(part_weight), %s FROM bucket FINAL "
+			"ARRAY JOIN stacks AS stack, counts AS part_count, weights AS part_weight",
+			pooled ? "any(recording)" : "recording", keys);
+	add_bucket_where(load, sql);
+	g_string_append_printf(sql, " GROUP BY %s, stack, %s", pooled ? "service" : "recording", keys);
+	g_autoptr(GArray) stack_keys = load->stack_keys = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	TRY(fleet_query(load->fleet, sql->str, load->family, read_row, load));
+	return fleet_load_stacks(load->fleet, stack_keys, load->parts, load->profile);
+}
+
+static void read_marker(void *context, struct reader *in)
+{
+	struct load *load = context;
+	struct profile_marker marker = {0};
+	bool known = read_recording_index(load, in, &marker.recording);
+	marker.time_ns = row_i64(in);
+	marker.tid = (int32_t)row_i64(in);
+	marker.name = fleet_text(load->profile, in) ?: "";
+	marker.value = row_i64(in);
+	marker.is_counter = row_u8(in);
+	if (known)
+		g_array_append_val(load->profile->markers, marker);
+}
+
+static struct error *load_markers(struct load *load, bool counters)
+{
+	g_autoptr(GString) sql =
+		g_string_new("SELECT recording, min(time_ns), tid, name, sum(amount), is_counter FROM marker FINAL");
+	add_where(load, sql, 0);
+	g_string_append_printf(sql, " AND is_counter = %d GROUP BY recording, tid, name, is_counter, %s", counters,
+			       counters ? "intDiv(time_ns, 10000000000)" : "id");
+	return fleet_query(load->fleet, sql->str, load->family, read_marker, load);
+}
+
+static struct error *load_parts(struct load *load)
+{
+	bool has_samples = load->selector->kind != SELECT_LIVE && !load->selector->stall;
+	if (has_samples && load->parts & (PROFILE_POINTS | PROFILE_ROWS))
+		TRY(load_points(load));
+	if (has_samples && load->parts & PROFILE_ROWS)
+		TRY(load_rows(load));
+	if (load->parts & PROFILE_MARKERS)
+		TRY(load_markers(load, false));
+	return load->parts & PROFILE_COUNTERS ? load_markers(load, true) : NULL;
+}
+
+struct error *fleet_load(struct source *source, const struct selector *selector, unsigned parts,
+			 struct profile *profile)
+{
+	g_autoptr(GArray) family = selector->recording ? g_array_new(FALSE, FALSE, sizeof(uint64_t)) : NULL;
+	struct load load = {(struct fleet *)source, selector, parts, profile, .family = family};
+	for (size_t i = 0; i < profile->recordings->len; i++) {
+		id_map_put(&load.recordings, PROFILE_AT(profile, recording, i)->id, (int64_t)i + 1);
+		if (family)
+			g_array_append_vals(family, &(uint64_t){GUINT64_TO_LE(PROFILE_AT(profile, recording, i)->id)},
+					    1);
+	}
+	struct error *err = load_parts(&load);
+	id_map_clear(&load.recordings);
+	return err;
+}

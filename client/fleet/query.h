@@ -1,0 +1,33 @@
+/* What the files of the fleet's source share. */
+#pragma once
+
+#include "client/fleet/clickhouse.h"
+#include "client/fleet/row_binary.h"
+#include "db/read/backend.h"
+
+struct fleet {
+	struct source source;
+	struct clickhouse *server;
+};
+
+/* Reads one row. */
+typedef void fleet_row(void *context, struct reader *in);
+/* Calls each for every row of the query's answer. ids may be NULL. */
+MUST_USE struct error *fleet_query(struct fleet *fleet, const char *sql, const GArray *ids, fleet_row *each,
+				   void *context);
+/* Reads a string and interns it; NULL if it is empty. */
+const char *fleet_text(struct profile *profile, struct reader *in);
+
+/* Appends " AND " and before, the text as a constant, then after; nothing if text is NULL. */
+void fleet_add_condition(GString *sql, const char *before, const char *text, const char *after);
+/* Appends the conditions on service, revision, host and pid. */
+void fleet_add_owner(GString *sql, const struct selector *selector);
+
+/* The backend's functions. */
+MUST_USE struct error *fleet_load(struct source *source, const struct selector *selector, unsigned parts,
+				  struct profile *profile);
+MUST_USE struct error *fleet_sql(struct source *source, const char *query, int64_t limit_ns,
+				 const struct sql_sink *sink);
+/* Fetches the stacks whose keys are given, one for each of the profile's rows, and puts them in the rows. */
+MUST_USE struct error *fleet_load_stacks(struct fleet *fleet, const GArray *keys, unsigned parts,
+					 struct profile *profile);

@@ -1,0 +1,64 @@
+/* ClickHouse's RowBinary format: little-endian numbers, with a varint before each string and array. */
+#pragma once
+
+#include <glib.h>
+
+#include "common/reader.h"
+
+static inline void row_put_u8(GString *out, uint8_t value)
+{
+	g_string_append_c(out, (char)value);
+}
+
+static inline void row_put_u64(GString *out, uint64_t value)
+{
+	value = GUINT64_TO_LE(value);
+	g_string_append_len(out, (const char *)&value, sizeof(value));
+}
+
+static inline void row_put_size(GString *out, size_t size)
+{
+	for (; size >= 0x80; size >>= 7)
+		row_put_u8(out, size | 0x80);
+	row_put_u8(out, size);
+}
+
+/* NULL goes as the empty string. */
+static inline void row_put_text(GString *out, const char *text)
+{
+	row_put_size(out, text ? strlen(text) : 0);
+	g_string_append(out, text ?: "");
+}
+
+static inline uint8_t row_u8(struct reader *in)
+{
+	uint8_t value;
+	reader_copy(in, &value, sizeof(value));
+	return value;
+}
+
+static inline int64_t row_i64(struct reader *in)
+{
+	return (int64_t)GUINT64_FROM_LE(reader_u64(in));
+}
+
+/* Never more than the bytes that are left. */
+static inline size_t row_size(struct reader *in)
+{
+	uint64_t size = 0;
+	for (int shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = row_u8(in);
+		size |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			break;
+	}
+	in->failed |= size > in->left;
+	return in->failed ? 0 : size;
+}
+
+/* NULL for the empty string. g_free() it. */
+static inline char *row_text(struct reader *in)
+{
+	size_t size = row_size(in);
+	return size ? g_strndup(reader_take(in, size), size) : NULL;
+}

@@ -1,0 +1,292 @@
+/* Turns a lot of history into rows. Frames and stacks are keyed by hashes of their names, so they join across hosts. */
+#include "client/fleet/shipment.h"
+
+#include <jansson.h>
+
+#include "client/fleet/row_binary.h"
+#include "common/clock.h"
+#include "db/batch_parts.h"
+#include "db/outbox.h"
+#include "db/stack_tree.h"
+
+#define MAX_LOT_BYTES (16 << 20)
+#define MAX_LOT_DAYS 50 /* ClickHouse refuses an insert that spans more than 100 partitions. */
+#define MAX_REMEMBERED 600000
+#define REMEMBER_NS (3600 * NS_PER_S) /* Names can change, and a server can lose its rows. */
+#define DAY_NS (86400 * NS_PER_S)
+
+/* In the order of sending: no row arrives before those that it refers to. */
+enum table {
+	TABLE_FRAME,
+	TABLE_STACK,
+	TABLE_RECORDING,
+	TABLE_MARKER,
+	TABLE_BUCKET,
+	TABLE_COUNT,
+};
+static const char *const table_names[TABLE_COUNT] = {"frame", "stack", "recording", "marker", "bucket"};
+
+struct shipment {
+	char *host;
+	GString *rows[TABLE_COUNT];
+	struct shipment_totals lot, sent;
+	/* Of what this lot or an earlier one holds: the keys of frames, and those of stacks by their local ids. */
+	struct id_map frames, stacks;
+	int64_t remembered_ns;
+	bool unsent;
+
+	/* While it is being filled. */
+	struct stack_tree *tree;
+	struct id_map days, frame_starts; /* Where in frame_keys each of the tree's frames has its keys; plus 1. */
+	GArray *frame_keys, *path;
+};
+
+struct shipment *shipment_new(const char *host)
+{
+	struct shipment *shipment = g_new0(struct shipment, 1);
+	shipment->host = g_strdup(host);
+	for (int i = 0; i < TABLE_COUNT; i++)
+		shipment->rows[i] = g_string_new(NULL);
+	shipment->frame_keys = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	shipment->path = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	return shipment;
+}
+
+void shipment_free(struct shipment *shipment)
+{
+	if (!shipment)
+		return;
+	for (int i = 0; i < TABLE_COUNT; i++)
+		g_string_free(shipment->rows[i], TRUE);
+	id_map_clear(&shipment->frames);
+	id_map_clear(&shipment->stacks);
+	g_array_unref(shipment->frame_keys);
+	g_array_unref(shipment->path);
+	g_free(shipment->host);
+	g_free(shipment);
+}
+
+static uint64_t put_frame(struct shipment *shipment, const struct stored_frame *frame, const struct stored_place *place)
+{
+	const struct stored_module *module = frame->module ?: &(struct stored_module){0};
+	uint64_t address = frame->is_code || frame->origin == ORIGIN_JIT ? frame->address : 0;
+	const char *texts[] = {place->function, module->name, module->path, module->build_id, place->file};
+	uint8_t flags[] = {frame->origin, place->inlined, place->allocator};
+	uint64_t key = hash_step(hash_step(0, address), place->line);
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		key = hash_step(key,
+				i == 2 ? 0 : text_hash(texts[i])); /* Hosts can have one module at different paths. */
+	for (size_t i = 0; i < sizeof(flags); i++)
+		key = hash_step(key, flags[i]);
+	key >>= 1;
+	if (id_map_get(&shipment->frames, key))
+		return key;
+	id_map_put(&shipment->frames, key, true);
+	GString *out = shipment->rows[TABLE_FRAME];
+	row_put_u64(out, key);
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		row_put_text(out, texts[i]);
+	row_put_u64(out, address);
+	row_put_u64(out, place->line);
+	g_string_append_len(out, (const char *)flags, sizeof(flags));
+	return key;
+}
+
+/* Appends the keys of a frame's functions to the path, innermost first. */
+static void extend_path(struct shipment *shipment, uint32_t number)
+{
+	const struct stored_frame *frame = stack_tree_frame(shipment->tree, number);
+	int64_t start = id_map_get(&shipment->frame_starts, number);
+	if (!start) {
+		start = id_map_put(&shipment->frame_starts, number, shipment->frame_keys->len + 1);
+		for (uint32_t i = 0; i < frame->place_count; i++)
+			g_array_append_vals(shipment->frame_keys,
+					    &(uint64_t){put_frame(shipment, frame, &frame->places[i])}, 1);
+	}
+	g_array_append_vals(shipment->path, &g_array_index(shipment->frame_keys, uint64_t, start - 1),
+			    frame->place_count);
+}
+
+static uint64_t put_stack(struct shipment *shipment, int64_t id)
+{
+	uint64_t key = id_map_get(&shipment->stacks, id);
+	if (key)
+		return key;
+	bool complete;
+	uint32_t leaf = stack_tree_load(shipment->tree, id, &complete);
+	if (!leaf)
+		return 0;
+	const struct stack_node *nodes = stack_tree_nodes(shipment->tree, NULL);
+	GArray *path = g_array_set_size(shipment->path, 0);
+	for (uint32_t node = leaf; node; node = nodes[node].parent)
+		extend_path(shipment, nodes[node].frame);
+	key = complete;
+	for (size_t i = 0; i < path->len; i++)
+		key = hash_step(key, g_array_index(path, uint64_t, i));
+	key >>= 1;
+
+	GString *out = shipment->rows[TABLE_STACK];
+	row_put_u64(out, key);
+	row_put_u8(out, complete);
+	row_put_text(out, stack_tree_frame(shipment->tree, nodes[leaf].frame)->places[0].function);
+	row_put_size(out, path->len);
+	for (size_t i = path->len; i--;)
+		row_put_u64(out, g_array_index(path, uint64_t, i));
+	return id_map_put(&shipment->stacks, id, (int64_t)key);
+}
+
+static const char *host_of(const struct shipment *shipment, const struct batch_recording *recording)
+{
+	return shipment->host ?: recording->host;
+}
+
+/* Short enough for a JSON number, and different for each host that a database was copied to. */
+static uint64_t fleet_id(const struct shipment *shipment, const struct batch_recording *recording, uint64_t key)
+{
+	return key ? hash_step(text_hash(host_of(shipment, recording)), key) >> 11 : 0;
+}
+
+static void put_recording(void *context, const struct outbox_recording *recording)
+{
+	struct shipment *shipment = context;
+	GString *out = shipment->rows[TABLE_RECORDING];
+	struct batch_recording r = recording->about;
+	row_put_u64(out, fleet_id(shipment, &r, r.key));
+	row_put_u64(out, fleet_id(shipment, &r, r.parent_key));
+	r.host = host_of(shipment, &r);
+	const char **texts[] = RECORDING_TEXTS(r);
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		row_put_text(out, *texts[i]);
+	uint64_t numbers[] = {r.pid,     r.hz,      r.started_ns, r.ended_ns,   recording->seen_ns,
+			      r.samples, r.dropped, r.incomplete, r.heap_bytes, r.heap_dropped};
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		row_put_u64(out, numbers[i]);
+	for (int column = 0; column < 4; column++) {
+		row_put_size(out, recording->gap_count);
+		for (size_t i = 0; i < recording->gap_count; i++) {
+			const struct outbox_gap *gap = &recording->gaps[i];
+			if (column < 3)
+				row_put_u64(out, (int64_t[]){gap->started_ns, gap->ended_ns, gap->samples}[column]);
+			else
+				row_put_text(out, gap->reason);
+		}
+	}
+	row_put_u64(out, recording->serial);
+}
+
+/* The columns that buckets and markers begin with. */
+static void put_head(struct shipment *shipment, GString *out, const struct batch_recording *recording, int64_t time_ns,
+		     int32_t tid)
+{
+	uint16_t day = GUINT16_TO_LE(MIN(time_ns / DAY_NS, UINT16_MAX));
+	g_string_append_len(out, (const char *)&day, sizeof(day));
+	row_put_u64(out, time_ns);
+	row_put_u64(out, fleet_id(shipment, recording, recording->key));
+	row_put_text(out, host_of(shipment, recording));
+	row_put_text(out, recording->service);
+	row_put_text(out, recording->revision);
+	row_put_u64(out, recording->pid);
+	row_put_u64(out, tid);
+}
+
+static void put_label_pairs(GString *out, const char *labels)
+{
+	json_auto_t *object = json_loads(labels ?: "{}", 0, NULL);
+	row_put_size(out, json_object_size(object));
+	const char *key;
+	json_t *value;
+	json_object_foreach(object, key, value)
+	{
+		g_autofree char *pair =
+			g_strconcat(key, json_is_string(value) ? "=" : "", json_string_value(value), NULL);
+		row_put_text(out, pair);
+	}
+}
+
+static bool put_bucket(void *context, const struct outbox_bucket *bucket)
+{
+	struct shipment *shipment = context;
+	GString *out = shipment->rows[TABLE_BUCKET];
+	const struct tally *tally = bucket->tally;
+	struct tally_row total = tally_total(tally);
+	put_head(shipment, out, &bucket->recording->about, bucket->time_ns, bucket->tid);
+	row_put_u64(out, bucket->id);
+	row_put_u64(out, bucket->serial);
+	row_put_u64(out, bucket->seconds);
+	row_put_u8(out, bucket->kind);
+	row_put_text(out, bucket->thread);
+	row_put_text(out, bucket->state);
+	row_put_text(out, bucket->labels);
+	put_label_pairs(out, bucket->labels);
+	row_put_u64(out, total.count);
+	row_put_u64(out, total.weight);
+	row_put_size(out, tally->size);
+	for (size_t i = 0; i < tally->size; i++)
+		row_put_u64(out, put_stack(shipment, tally->rows[i].stack));
+	row_put_size(out, tally->size);
+	for (size_t i = 0; i < tally->size; i++)
+		row_put_u64(out, tally->rows[i].count);
+	row_put_size(out, tally->size);
+	for (size_t i = 0; i < tally->size; i++)
+		row_put_u64(out, tally->rows[i].weight);
+
+	shipment->lot.buckets++;
+	shipment->lot.rows += (int64_t)tally->size;
+	shipment->lot.samples = tally_sum(shipment->lot.samples, total.count);
+	id_map_put(&shipment->days, bucket->time_ns / DAY_NS, true);
+	size_t bytes = out->len + shipment->rows[TABLE_STACK]->len + shipment->rows[TABLE_FRAME]->len;
+	return bytes < MAX_LOT_BYTES && shipment->days.used < MAX_LOT_DAYS;
+}
+
+static void put_marker(void *context, const struct outbox_marker *marker)
+{
+	struct shipment *shipment = context;
+	GString *out = shipment->rows[TABLE_MARKER];
+	put_head(shipment, out, &marker->recording->about, marker->time_ns, marker->tid);
+	row_put_u64(out, marker->id);
+	row_put_u64(out, marker->serial);
+	row_put_text(out, marker->name);
+	row_put_u8(out, marker->is_counter);
+	row_put_u64(out, marker->value);
+}
+
+struct error *shipment_fill(struct shipment *shipment, struct db *db, int64_t after, int64_t until, int64_t now,
+			    int64_t *reached)
+{
+	if (shipment->unsent || shipment->frames.used + shipment->stacks.used > MAX_REMEMBERED ||
+	    clock_monotonic_ns() - shipment->remembered_ns > REMEMBER_NS) {
+		id_map_clear(&shipment->frames);
+		id_map_clear(&shipment->stacks);
+		shipment->remembered_ns = clock_monotonic_ns();
+	}
+	shipment->unsent = true;
+	shipment->lot = (struct shipment_totals){0};
+	for (int i = 0; i < TABLE_COUNT; i++)
+		g_string_truncate(shipment->rows[i], 0);
+
+	db_begin(db);
+	shipment->tree = stack_tree_new(db);
+	*reached = outbox_read(db, after, until, now,
+			       &(struct outbox_sink){put_recording, put_bucket, put_marker, shipment});
+	stack_tree_free(TAKE(shipment->tree));
+	id_map_clear(&shipment->days);
+	id_map_clear(&shipment->frame_starts);
+	g_array_set_size(shipment->frame_keys, 0);
+	return db_end(db);
+}
+
+struct error *shipment_send(struct shipment *shipment, struct clickhouse *server)
+{
+	for (int i = 0; i < TABLE_COUNT; i++)
+		TRY(clickhouse_insert(server, table_names[i], shipment->rows[i]));
+	shipment->unsent = false;
+	shipment->sent.buckets += shipment->lot.buckets;
+	shipment->sent.rows += shipment->lot.rows;
+	shipment->sent.samples = tally_sum(shipment->sent.samples, shipment->lot.samples);
+	return NULL;
+}
+
+struct shipment_totals shipment_totals(const struct shipment *shipment)
+{
+	return shipment->sent;
+}

@@ -1,0 +1,7 @@
+/* Makes sure that a server has profd's tables. */
+#pragma once
+
+#include "client/fleet/clickhouse.h"
+
+/* Creates those of a single server if any are missing. */
+MUST_USE struct error *tables_ensure(struct clickhouse *server);

@@ -1,0 +1,1 @@
+SELECT coalesce((SELECT acknowledged FROM destination WHERE name = :name), -1);

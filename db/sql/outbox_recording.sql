@@ -1,0 +1,4 @@
+SELECT host, service, revision, comm, exe, build_id, cmdline, unit, container, clock, end_reason,
+	key, parent_key, heap_bytes, max(samples - lost, 0), dropped + lost, incomplete, heap_dropped,
+	pid, hz, started, ended, seen, serial
+FROM recording WHERE id = :id;

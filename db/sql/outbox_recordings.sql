@@ -1,0 +1,1 @@
+SELECT id FROM recording WHERE serial > :after AND serial <= :until;
