@@ -47,7 +47,7 @@ static void read_frame(void *context, struct reader *in)
 	struct profile *profile = fetch->profile;
 	int64_t key = row_i64(in);
 	const char *function = fleet_text(profile, in) ?: "";
-	struct profile_module module = {.lacks_debug = true};
+	struct profile_module module = {0};
 	module.name = fleet_text(profile, in);
 	module.path = fleet_text(profile, in);
 	module.build_id = fleet_text(profile, in);
@@ -61,7 +61,9 @@ static void read_frame(void *context, struct reader *in)
 	PROFILE_AT(profile, function, frame.function)->allocator |= row_u8(in);
 	if (module.name) {
 		frame.module = profile_add_module(profile, &module);
-		PROFILE_AT(profile, module, frame.module)->lacks_debug &= !frame.file;
+		struct profile_module *known = PROFILE_AT(profile, module, frame.module);
+		known->has_debug |= frame.file != NULL;
+		known->lacks_debug = !known->has_debug && (known->lacks_debug || frame.address);
 	}
 	if (!(fetch->parts & PROFILE_LINES)) {
 		frame.address = frame.line = 0;

@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# A single server gets its tables from the shipper, over HTTPS with a password, and then answers as the host would.
+# shellcheck source=tests/system/lib.sh
+. "$SRCDIR/tests/system/lib.sh"
+# shellcheck source=tests/system/fleet/clickhouse.sh
+. "$SRCDIR/tests/system/fleet/clickhouse.sh"
+
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test \
+	-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem 2>/dev/null
+http[only]=$(free_port) tcp[only]=$(free_port) https=$(free_port)
+fleet=http://127.0.0.1:${http[only]} secure=https://127.0.0.1:$https
+"$BUILDDIR/tests/system/export/history" "$PROFD_DB"
+
+assert_refused 2 'needs --to' profctl ship
+assert_refused 2 'must look like' profctl ship --once --to ftp://127.0.0.1
+assert_refused 2 'no user, password' profctl ship --once --to "http://shipper:s3cret@127.0.0.1:${http[only]}"
+! grep s3cret refused.err || fail "the password was shown"
+assert_refused 1 'connect' profctl ship --once --to "$fleet"
+
+configure_server only "<https_port>$https</https_port><openSSL><server><verificationMode>none</verificationMode>
+	<certificateFile>$work/cert.pem</certificateFile><privateKeyFile>$work/key.pem</privateKeyFile></server></openSSL>"
+start_server only
+assert_refused 1 'shipped' profctl report --fleet "$fleet"
+echo shipper:wrong >wrong
+echo shipper >partial
+mkdir credentials
+printf '\xef\xbb\xbfshipper:s3cret:word\r\n' >credentials/clickhouse
+assert_refused 1 'wrong or missing user or password' profctl ship --once --to "$fleet" --credentials wrong
+assert_refused 1 'USER:PASSWORD' profctl ship --once --to "$fleet" --credentials partial
+assert_refused 1 'certificate' profctl ship --once --to "$secure"
+CREDENTIALS_DIRECTORY=$work/credentials profctl ship --once --to "$secure" --ca-file cert.pem
+profctl ship --forget --to "$secure"
+assert_equal "$(profctl ship --status --format json | jq length)" 0 "destinations"
+
+same() {
+	profctl "$@" >local.out
+	profctl "$@" --fleet "$fleet" >fleet.out
+	[ "$(wc -l <local.out)" -ge 2 ] || fail "$* gave no rows"
+	diff <(sort local.out) <(sort fleet.out) || fail "$* differs on the fleet"
+}
+for by in function line module thread host revision state label:route; do
+	same report --service shop --by $by --format csv
+done
+same report --service shop --tree --format csv
+same report --service shop --kind alloc --format csv
+same report --service shop --label route=/cart --thread shop --focus parse --format csv
+same report --since '2026-01-01 03:12:05' --until '2026-01-01 03:13:01' --format csv
+same report --service timed --format csv
+same callers parse --service shop --format csv
+same timeline --service shop --format csv
+same diff --service shop --before v1 --after v2 --format csv
+same export --service shop --format folded
+hostile=$(sql "SELECT service FROM recordings WHERE service LIKE 'hostile%'")
+same report --service "$hostile" --format csv
+assert_refused 1 'no recording matches' profctl report --fleet "$fleet" --service "x' OR 1 OR service = '\\"
+id=$(profctl list --fleet "$fleet" --revision v2 --format json | jq '.[0].id')
+assert_equal "$(profctl report --fleet "$fleet" --recording "$id" --format csv)" "$(profctl report --revision v2 --format csv)"
+profctl report --fleet "$fleet" | grep parse_number
+
+same sql --format csv "SELECT kind, leaf, sum(count) AS n, sum(weight) AS w FROM samples GROUP BY kind, leaf"
+same sql --format csv "SELECT DISTINCT folded, complete FROM stacks WHERE folded LIKE 'main;serve;handle%'"
+same sql --format csv "SELECT name, value FROM markers WHERE service = 'shop'"
+assert_refused 1 'readonly' profctl sql --fleet "$fleet" 'DROP TABLE bucket'
+assert_refused 1 'Syntax error' profctl sql --fleet "$fleet" 'SELEC 1'
+assert_refused 2 'not shipped' profctl leaks --fleet "$fleet"
+
+port=$(free_port)
+spawn profctl web --fleet "$fleet" --db /nonexistent --listen "127.0.0.1:$port" >web.log 2>&1
+wait_until grep -q 'http://' web.log
+cat web.log
