@@ -60,10 +60,10 @@ start_cluster() {
 		configure_server "$name"
 		start_server "$name"
 	done
-	while read -r -d ';' statement; do
+	while read -r -d '' statement; do
 		on_server one "$statement"
 		on_server two "$statement"
-	done < <(grep -v '^--' "$SRCDIR/etc/clickhouse-cluster.sql")
+	done < <(sed '/^--/d; s/;$/\x00/' "$SRCDIR/etc/clickhouse-cluster.sql")
 	# shellcheck disable=SC2034
 	fleet=http://127.0.0.1:${http[one]}
 }
