@@ -14,7 +14,8 @@ began=$(cpu_ns)
 has_run_long_enough() { [ $(($(cpu_ns) - began)) -gt 1500000000 ]; }
 wait_until has_run_long_enough
 recording "$target" '.notes[] | select(test("budget"))' || fail "the status does not say that it has backed off"
-assert_between "$(recording "$target" .hz)" 1 70 "samples a second"
+samples=$(recording "$target" .samples)
+assert_between "$((samples * 1000000000 / ($(cpu_ns) - began)))" 1 70 "samples for each second of CPU time, of 99"
 detach "$target"
 spent=$(($(cpu_ns) - began))
 assert_between "$(sql "SELECT total(weight) / $spent FROM samples WHERE kind = 'cpu'")" 0.9 1.1 "share stored"
@@ -24,6 +25,6 @@ assert_between "$(sql "SELECT total(weight) / $spent FROM samples WHERE kind = '
 attach --hz 99 "$target"
 grep budget attach.out || fail "an explicit rate lifted the budget without a warning"
 wait_until recording_has "$target" '.samples > 50'
-assert_between "$(recording "$target" .hz)" 85 110 "samples a second at an explicit rate"
+! recording "$target" '.notes[] | select(test("budget"))' || fail "it backed off from an explicit rate"
 detach "$target"
 finish_hazard

@@ -11,7 +11,7 @@ attach "$target"
 await_samples
 
 gdb -nx -batch -p "$target" -ex backtrace >gdb.log 2>&1
-grep -q ' in main ' gdb.log || fail "gdb found no way to main"
+grep -q ' main (argc' gdb.log || fail "gdb found no way to main"
 await_samples
 count_ticks
 await_samples

@@ -75,12 +75,10 @@ static inline void hazard_window(const char *name)
 	dprintf(STDERR_FILENO, "window: %s\n", name);
 }
 
-/* About a microsecond a step, with no call and no memory. */
-static inline __attribute__((always_inline)) void spin(unsigned long steps)
-{
-	for (unsigned long i = 0; i < steps * 1000; i++)
-		__asm__ volatile("nop; nop; nop; nop");
-}
+/* About a microsecond a step. A macro, so that the time is its user's even where inlined functions are named. */
+#define spin(steps) \
+	for (unsigned long spins_left = (steps)*1000UL; spins_left > 0; spins_left--) \
+	__asm__ volatile("nop; nop; nop; nop")
 
 static NOINLINE __attribute__((unused)) void burn(void)
 {

@@ -45,14 +45,14 @@ static void take_nearly_all(void)
 {
 	take_by_handler();
 	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-		if (number != SIGRTMIN + 9)
+		if (number != SIGRTMIN + 16)
 			catch_signal(number, on_signal, 0);
 }
 
 static void take_all(void)
 {
 	take_nearly_all();
-	catch_signal(SIGRTMIN + 9, on_signal, 0);
+	catch_signal(SIGRTMIN + 16, on_signal, 0);
 }
 
 static void collect(void)
