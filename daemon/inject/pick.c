@@ -67,6 +67,19 @@ static bool mostly_computes(const struct search *search, pid_t tid)
 	return !err && stat.user_ns > 10 * stat.system_ns;
 }
 
+/* A thread with filters beyond the main thread's may be unable to run the agent's commands, so others come first. */
+static bool is_passed_over(const struct search *search, pid_t tid)
+{
+	if (search->pick->tids || tid == tracer_pid(search->tracer) || search->waited_ns > 2 * LONG_PATIENCE_NS)
+		return false;
+	int proc_fd = tracer_proc_fd(search->tracer);
+	struct proc_status its, main_thread;
+	CLEANUP(error_free) struct error *err = proc_status(proc_fd, tid, &its);
+	if (err || !its.seccomp_filters || (err = proc_status(proc_fd, 0, &main_thread)))
+		return false;
+	return main_thread.size_bytes && its.seccomp_filters > main_thread.seccomp_filters;
+}
+
 static bool is_acceptable(const struct search *search, pid_t tid, enum stop_risk risk)
 {
 	if (risk <= RISK_SLIGHT)
@@ -126,9 +139,9 @@ static struct error *look(struct search *search, struct stop *stop)
 		enum stop_risk risk;
 		TRY(risk_of(search, tids[i], &risk));
 		any_alive |= risk != RISK_GONE;
-		if (risk == RISK_RUNNING)
+		if (risk == RISK_RUNNING && !is_passed_over(search, tids[i]))
 			running = tids[i];
-		if (risk < best_risk && is_acceptable(search, tids[i], risk)) {
+		if (risk < best_risk && is_acceptable(search, tids[i], risk) && !is_passed_over(search, tids[i])) {
 			best = tids[i];
 			best_risk = risk;
 		}

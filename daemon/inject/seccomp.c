@@ -75,6 +75,25 @@ static bool seccomp_shares_our_filters(const struct confinement *its)
 	return seccomp_trace_lineage(its->process, ours.filters, seen);
 }
 
+/* Our own filters never change, and a target's thread is held while they are tried: so each list is tried once. */
+static struct error *seccomp_try_own_filters(const struct seccomp_call *calls, size_t count, bool *allowed)
+{
+	static GMutex lock;
+	static GHashTable *results;
+	g_autoptr(GMutexLocker) UNUSED locker = g_mutex_locker_new(&lock);
+	if (!results)
+		results = g_hash_table_new(g_bytes_hash, g_bytes_equal);
+	g_autoptr(GBytes) key = g_bytes_new(calls, count * sizeof(*calls));
+	const bool *known = g_hash_table_lookup(results, key);
+	if (known) {
+		memcpy(allowed, known, count * sizeof(*allowed));
+		return NULL;
+	}
+	TRY(error_wrap(trial_run(calls, count, allowed), "try the seccomp filter that it shares with profd"));
+	g_hash_table_insert(results, TAKE(key), g_memdup2(allowed, count * sizeof(*allowed)));
+	return NULL;
+}
+
 /* Returns 0, or the errno that kept a filter from being read. */
 static int seccomp_evaluate_filters(pid_t tid, const struct seccomp_call *calls, size_t count, bool *allowed)
 {
@@ -99,7 +118,7 @@ static struct error *seccomp_judge_filters(pid_t tid, bool held, const struct co
 	if (failure == ESRCH)
 		return error_from_errno(failure, "read the seccomp filters of %d", tid);
 	if (seccomp_shares_our_filters(its))
-		return error_wrap(trial_run(calls, count, allowed), "try the seccomp filter that it shares with profd");
+		return seccomp_try_own_filters(calls, count, allowed);
 	if (failure == EACCES)
 		return error_new(ERROR_DENIED, "it has a seccomp filter that profd may not read; run profd as root, "
 					       "outside any container and under no seccomp filter of its own");

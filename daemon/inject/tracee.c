@@ -61,6 +61,20 @@ static void abort_rseq(struct tracee *tracee)
 		cpu_set_pc(&tracee->home, section.abort);
 }
 
+/* The stop itself makes a timed sleep go on through restart_syscall, which a list of allowed calls can lack. */
+static void spare_restart_call(struct tracee *tracee)
+{
+	static const struct seccomp_call restart = {
+		.name = "restart_syscall", .number = SYS_restart_syscall, .group = 1};
+	cpu_regs changed = tracee->home;
+	if (!tracee->status.seccomp_mode || !cpu_avoid_restart_call(&changed))
+		return;
+	struct seccomp_verdict verdict;
+	CLEANUP(error_free) struct error *err = seccomp_judge(tracee->tid, &restart, 1, &verdict);
+	if ((err || verdict.denied_groups) && regs_set(tracee->tid, &changed))
+		tracee->home = changed;
+}
+
 static struct error *inspect(struct tracee *tracee)
 {
 	int proc_fd = tracer_proc_fd(tracee->tracer);
@@ -69,6 +83,7 @@ static struct error *inspect(struct tracee *tracee)
 		return gone();
 	if (!regs_get(tracee->tid, &tracee->home) || !cpu_is_native(&tracee->home))
 		return error_new(ERROR_UNSUPPORTED, "it is a 32-bit process; profd records only 64-bit ones");
+	spare_restart_call(tracee);
 	tracee->mem_fd = proc_open_file(proc_fd, tracee->tid, "mem", O_RDWR);
 	if (tracee->mem_fd < 0)
 		return error_from_errno(errno, "open its memory");

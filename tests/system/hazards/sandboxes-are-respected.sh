@@ -8,6 +8,7 @@ need systemd-analyze
 [ "$(status_field $$ Seccomp)" = 0 ] || skip "filters cannot be read from under a filter"
 start_daemon
 survives sandboxed
+survives sandboxed no-restarting
 
 for refusal in no-timers:timer_create strict:seccomp dispatch:dispatch 'shadow-stack:shadow stack'; do
 	start_hazard sandboxed "${refusal%%:*}" || continue
@@ -18,8 +19,10 @@ done
 # It shuts the door on the agent's socket soon after its start.
 printf . >board
 spawn profctl run "${options[@]}" --service late -- "$hazards/sandboxed" confined-after-start >late.log 2>&1
-has_run_on() { profctl status --format json | jq -e 'any(.service == "late" and .samples > 400)' >/dev/null || has_ended "$spawned"; }
-wait_until has_run_on
+is_late() { target=$(profctl status --format json | jq -e '.[] | select(.service == "late").pid'); }
+wait_until is_late
+wait_until recording_has "$target" '.seconds > 2.5'
+for _ in 1 2 3; do await_samples; done
 printf q 1<>board
 wait "$spawned" || fail "a program that confines itself ended with status $?"
 

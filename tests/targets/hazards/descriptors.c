@@ -58,6 +58,7 @@ static void close_all(void)
 
 static void use_all(void)
 {
+	closefrom(3);
 	lower_limit();
 	connect_up_to(LIMIT);
 }

@@ -32,6 +32,17 @@ static void forbid_sending(void)
 	forbid(SYS_getsockopt);
 }
 
+static void forbid_restarting(void)
+{
+	forbid(SYS_restart_syscall);
+}
+
+static void sleep_and_burn(void)
+{
+	doze();
+	burn();
+}
+
 static void work_without_timers(void)
 {
 	static bool confined;
@@ -102,6 +113,7 @@ static const struct variant variants[] = {
 	{"free", NULL, burn},
 	{"chatty", NULL, burn_deep, .special = true},
 	{"no-sending", forbid_sending, burn_deep},
+	{"no-restarting", forbid_restarting, sleep_and_burn, .special = true},
 	{"one-thread-confined", confine_one_thread, burn},
 	{"no-writable-code", forbid_writable_code, burn},
 	{"chroot", enter_empty_root, burn},

@@ -1,5 +1,6 @@
 /* Runs on stacks with no room for a signal frame, or too deep to walk. */
 #include <sys/auxv.h>
+#include <sys/param.h>
 #include <ucontext.h>
 
 #include "tests/targets/hazards/hazard.h"
@@ -62,7 +63,7 @@ static void use_stack_for_one_frame(void)
 /* The least that profd accepts as it is. */
 static void use_stack_for_two_frames(void)
 {
-	use_alternate_stack(2 * getauxval(AT_MINSIGSTKSZ) + PAGE);
+	use_alternate_stack(2 * MAX(getauxval(AT_MINSIGSTKSZ), 3584) + PAGE);
 }
 
 static void on_own_signal_anywhere(int number, siginfo_t *info, void *context)

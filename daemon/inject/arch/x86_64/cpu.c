@@ -52,6 +52,14 @@ bool cpu_will_restart(const cpu_regs *regs)
 					     result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK);
 }
 
+bool cpu_avoid_restart_call(cpu_regs *regs)
+{
+	if (!cpu_will_restart(regs) || cpu_result(regs) != -ERESTART_RESTARTBLOCK)
+		return false;
+	regs->rax = -ERESTARTNOHAND;
+	return true;
+}
+
 bool cpu_repair_interrupted(cpu_regs *regs)
 {
 	/* A close that fails with EINTR has closed all the same. */
