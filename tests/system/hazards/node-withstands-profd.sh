@@ -4,5 +4,5 @@
 . "$SRCDIR/tests/system/hazards/servers.sh"
 
 need node
-use_test_server node "$SRCDIR/tests/targets/hazards/server.js"
+use_test_server node "$SRCDIR/tests/targets/hazards/server.cjs"
 withstands node 1

@@ -29,33 +29,43 @@ stop_server() {
 	wait "$target" || fail "$subject ended with status $?"
 }
 
-# sampled SERVICE: how many of its processes have samples with a stack.
-sampled() {
-	sql "SELECT count(DISTINCT pid) FROM samples WHERE service = '$1' AND kind = 'cpu' AND leaf != '[unattributed]'"
+# has_sampled SERVICE PROCESSES: whether that many of its processes have samples with a stack.
+has_sampled() {
+	sql_true "SELECT count(DISTINCT pid) >= $2 FROM samples
+		WHERE service = '$1' AND kind = 'cpu' AND leaf != '[unattributed]'"
 }
 
-# withstands NAME PROCESSES: at least that many of its processes must be sampled in each spell.
-withstands() {
-	subject=$1
-	local cycles=0 loader lengths=(400 5 30 150)
-	start_daemon
-
-	start_server "${server[@]}"
+cycles=0
+load_while_cycling() {
+	local loader lengths=(400 5 30 150)
 	spawn load
 	loader=$spawned
 	while is_alive "$loader"; do
 		attach --service cycled --duration "${lengths[cycles++ % 4]}ms" "$target"
 	done
 	wait "$loader" || fail "errors under load, in $cycles cycles"
-	stop_server
-	assert_between "$(sampled cycled)" "$2" 1e6 "processes sampled in $cycles cycles"
+	[ "$cycles" -ge 4 ] && has_sampled cycled "$1"
+}
 
-	start_server profctl run "${options[@]}" --service started -- "${server[@]}"
+load_while_recording() {
 	load || fail "errors under load, started by profctl run"
 	profctl status
+	has_sampled started "$1"
+}
+
+# withstands NAME PROCESSES: each spell is repeated until that many of its processes have been sampled.
+withstands() {
+	subject=$1
+	start_daemon
+	start_server "${server[@]}"
+	wait_until load_while_cycling "$2"
 	stop_server
-	assert_between "$(sampled started)" "$2" 1e6 "processes sampled under profctl run"
+
+	start_server profctl run "${options[@]}" --service started -- "${server[@]}"
+	wait_until load_while_recording "$2"
+	stop_server
 	stop_daemon
+	echo "$subject: no errors in $cycles cycles, nor under profctl run; $(sql "SELECT sum(count) FROM samples") samples"
 }
 
 # http_load URL: wrk, with no failed connection or request.

@@ -1,4 +1,4 @@
-// An HTTP server that checks its own work. Usage: node server.js PORT
+// An HTTP server that checks its own work. Usage: node server.cjs PORT
 const assert = require('assert');
 const http = require('http');
 const zlib = require('zlib');
