@@ -302,6 +302,8 @@ static void print_plain_row(const struct table *table, char *const *texts, unsig
 static void print_plain(struct table *table, const struct table_style *style, FILE *out)
 {
 	size_t count = table->columns->len, rows = table_row_count(table);
+	if (!count)
+		return;
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < count; i++)
 		g_ptr_array_add(texts, g_strdup(column_at(table, i)->heading));
@@ -316,7 +318,7 @@ static void print_plain(struct table *table, const struct table_style *style, FI
 		size_t width = column->heading ? text_width(texts->pdata[i]) : 0;
 		column->width = MAX(column->width, MIN(width, MAX_PADDED_WIDTH));
 	}
-	for (size_t row = table->started; count && row <= rows; row++)
+	for (size_t row = table->started; row <= rows; row++)
 		print_plain_row(table, (char **)texts->pdata + row * count, style->width, out);
 }
 

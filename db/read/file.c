@@ -14,14 +14,21 @@ static struct db *db_of(struct source *source)
 	return ((struct file_source *)source)->db;
 }
 
+/* By way of microseconds, which a double holds exactly. */
+static double seconds_of(int64_t ns)
+{
+	int64_t us = ns / NS_PER_US;
+	return us / 1e6;
+}
+
 static double since_of(const struct selector *selector)
 {
-	return (double)(selector->since_ns / NS_PER_US) / 1e6;
+	return seconds_of(selector->since_ns);
 }
 
 static double until_of(const struct selector *selector)
 {
-	return selector->until_ns ? (double)(selector->until_ns / NS_PER_US) / 1e6 : 1e10;
+	return selector->until_ns ? seconds_of(selector->until_ns) : 1e10;
 }
 
 static void add_recording(struct profile *profile, sqlite3_stmt *row)
