@@ -5,6 +5,7 @@
 #include "db/tally.h"
 
 #define LONGEST_BUCKET_S 3600
+#define LONGEST_PERIOD_S 86400
 
 struct series {
 	int64_t id;
@@ -71,7 +72,8 @@ static struct series *series_of(const struct scan *scan, sqlite3_stmt *bucket)
 {
 	int64_t number = id_map_get(&scan->series_numbers, sqlite3_column_int64(bucket, BUCKET_SERIES));
 	double time = sqlite3_column_double(bucket, BUCKET_TIME), since = scan->load->since;
-	if (!number || (time < since && time + sqlite3_column_int(bucket, BUCKET_SECONDS) <= since))
+	if (!number || time >= scan->load->until ||
+	    (time < since && time + sqlite3_column_int(bucket, BUCKET_SECONDS) <= since))
 		return NULL;
 	return &g_array_index(scan->series, struct series, number - 1);
 }
@@ -175,7 +177,7 @@ static struct amount visit_summaries(struct scan *scan, struct span period, bool
 	return sum;
 }
 
-/* Summaries know no process, thread or label, but serve as well where those left nothing out. */
+/* Summaries know no process, thread, label or part of their period, but serve where those left nothing out. */
 static bool summaries_fit(struct scan *scan, struct span period)
 {
 	struct amount summarized = visit_summaries(scan, period, false), selected = {0};
@@ -210,24 +212,41 @@ static void cover_edge(struct scan *scan, const char *sql, struct span period, b
 	}
 }
 
+/* Where the range reaches past the recordings, so may a period. */
+static void reach_of_periods(const struct file_load *load, double *since, double *until)
+{
+	*since = load->since - LONGEST_PERIOD_S;
+	*until = load->until + LONGEST_PERIOD_S;
+	for (size_t i = 0; i < load->profile->recordings->len; i++) {
+		const struct profile_recording *recording = PROFILE_AT(load->profile, recording, i);
+		if (MAX(recording->started_ns, load->profile->horizon_ns) < load->selector->since_ns)
+			*since = load->since;
+		if (profile_recording_end(recording) > load->selector->until_ns)
+			*until = load->until;
+	}
+}
+
 /* Takes whole days and hours from their summaries, and the rest as rows. Returns false if there are none. */
 static bool read_summaries(struct scan *scan)
 {
 	struct file_load *load = scan->load;
 	struct span first = {0}, last = {0};
-	double done = load->since - LONGEST_BUCKET_S;
+	double since, until, done = load->since - LONGEST_PERIOD_S;
+	reach_of_periods(load, &since, &until);
 	bool found = false;
-	DB_ROWS(row, load->db, SQL(read_periods), DB_REAL(since, load->since), DB_REAL(until, load->until));
+	DB_ROWS(row, load->db, SQL(read_periods), DB_REAL(since, since), DB_REAL(until, until));
 	while (db_next(load->db, row)) {
 		struct span period = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
-		if (period.from < done || (scan->narrow && !summaries_fit(scan, period)))
+		bool whole = period.from >= load->since && period.to <= load->until;
+		if (period.from < done || period.to <= load->since || period.from >= load->until ||
+		    ((scan->narrow || !whole) && !summaries_fit(scan, period)))
 			continue;
 		struct amount sum = visit_summaries(scan, period, true);
 		if (sum.count || sum.weight) {
 			first = first.to ? first : period;
 			last = period;
 		}
-		read_buckets(scan, SQL(read_buckets), done, period.from);
+		read_buckets(scan, SQL(read_buckets), MAX(done, load->since - LONGEST_BUCKET_S), period.from);
 		read_buckets(scan, SQL(read_unsummarized_buckets), period.from, period.to);
 		done = period.to;
 		found = true;

@@ -52,6 +52,7 @@ agree_on_everything() {
 	agree "kind = 'cpu' AND host = 'alpha' AND labels ->> 'j' = '1'" --host alpha --label k=y --label j=1
 	agree "kind = 'cpu' AND time + seconds > $t0 + 1805 AND time < $t0 + 7215" --since "@$((t0 + 1805))" --until '2025-06-02 05:00:15'
 	agree "kind = 'cpu' AND time + seconds > $t0 + 420 AND time < $t0 + 1020" --at '2025-06-02 03:12' --window 10m
+	agree "kind = 'cpu' AND service = 'db'" --service db --since "@$((t0 - 5))" --until "@$((t0 + 9005))"
 	agree "kind = 'cpu' AND service = 'api' AND $(has d) AND NOT $(has a)" --service api --focus '^d$' --ignore '^a$'
 }
 agree_on_everything
