@@ -1,6 +1,8 @@
 /* Carries out the command in the mailbox. */
 #include <errno.h>
 
+#include "agent/heap/commands.h"
+#include "agent/heap/slots.h"
 #include "agent/setup.h"
 #include "agent/signal/disposition.h"
 #include "agent/signal/gate.h"
@@ -47,6 +49,10 @@ static void run_locked(struct agent_command *command)
 		command->disposition = disposition_check();
 	else if (command->op == AGENT_SET_SIGNAL)
 		set_signal(command);
+	else if (command->op == AGENT_HOOK)
+		heap_command_hook(command);
+	else if (command->op == AGENT_HOLD_ENTRY)
+		heap_command_hold_entry(command);
 	timers_do_chores();
 }
 
@@ -69,6 +75,8 @@ static void stop(struct agent_command *command)
 {
 	if (!command->use_socket)
 		socket_abandon();
+	if (!command->may_unhook)
+		slots_abandon();
 	if (gate_enter()) {
 		gate_close();
 		gate_leave();

@@ -17,6 +17,8 @@ enum agent_op {
 	AGENT_CHORES, /* Only does the chores, which the commands from ARM to SET_SIGNAL all do. */
 	AGENT_CHECK, /* Reports the signal's disposition. */
 	AGENT_SET_SIGNAL, /* Takes the signal again, or another one, or none. It disarms every thread. */
+	AGENT_HOOK, /* Makes the patches in the shared memory. */
+	AGENT_HOLD_ENTRY, /* Just after exec: has the program wait for its patches once it has been loaded. */
 	AGENT_STOP, /* Undoes all but the image and the alternate stacks. Works from any state. */
 };
 
@@ -45,8 +47,12 @@ struct agent_command {
 	uint32_t slot;
 	uint32_t use_timer;
 	uint32_t check_fine_clock;
-	uint64_t thread_sp;
+	uint64_t thread_sp; /* Also HOLD_ENTRY. */
 	uint64_t min_stack_size, new_stack_size; /* No new alternate stack may be mapped if the latter is 0. */
+	/* HOOK */
+	uint32_t patch_count;
+	/* STOP */
+	uint32_t may_unhook;
 
 	/* The answer. */
 	int32_t error; /* An errno. */

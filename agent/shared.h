@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "agent/code_map.h"
+#include "agent/heap/shared.h"
 
 #define SHARED_FILE_NAME "profd-shared"
 #define SHARED_MAX_THREADS 8192
@@ -29,6 +30,7 @@ enum shared_allow {
 	ALLOW_PROBE = 1 << 2,
 	ALLOW_FINE_CLOCK = 1 << 3,
 	ALLOW_CLOSE_SOCKET = 1 << 4,
+	ALLOW_UNHOOK = 1 << 5,
 };
 
 /* What the daemon wants done for a thread, by whichever thread is next in the agent. The agent sets it back to none. */
@@ -80,6 +82,7 @@ struct shared {
 	_Atomic uint32_t urgent; /* A ring holds a sample that needs the maps read again soon. */
 	_Atomic uint32_t stopped; /* The agent has torn itself down. */
 
+	struct shared_heap heap CACHE_ALIGNED;
 	struct shared_ring rings[SHARED_RINGS];
 	struct shared_thread threads[SHARED_MAX_THREADS];
 	struct code_map maps[2];

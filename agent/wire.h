@@ -23,10 +23,12 @@ struct wire_header {
 
 enum wire_record_type {
 	WIRE_SAMPLE = 1,
+	WIRE_FREE, /* A struct wire_block. */
 };
 
 enum wire_sample_kind {
 	WIRE_TICK = 1,
+	WIRE_ALLOCATION, /* Its weight is the size asked for, and it has a WIRE_PART_BLOCK. */
 };
 
 /* Followed by frame_count addresses, leaf first, and then by parts up to the record's size. */
@@ -44,6 +46,7 @@ struct wire_sample {
 
 enum wire_part_type {
 	WIRE_PART_SLICE = 1,
+	WIRE_PART_BLOCK,
 	WIRE_PART_TYPES,
 };
 
@@ -55,4 +58,12 @@ struct wire_slice {
 	uint64_t code_word; /* The aligned word at the pc, to tell which file was mapped there. */
 	uint32_t has_code_word;
 	uint32_t pc_is_exact;
+};
+
+/* A block of the heap that was allocated or freed. */
+struct wire_block {
+	struct wire_header header;
+	uint64_t addr; /* 0 for an allocation whose free will not be reported. */
+	uint64_t sequence;
+	uint64_t interval_bytes; /* That an allocation was sampled with. */
 };

@@ -1,6 +1,7 @@
 /* Counts the threads inside the agent, so that the last one out, and no other, tears it down. */
 #include "agent/signal/gate.h"
 
+#include "agent/heap/slots.h"
 #include "agent/signal/disposition.h"
 #include "agent/signal/lane.h"
 #include "agent/signal/socket.h"
@@ -20,6 +21,7 @@ SIGNAL_SAFE void gate_tear_down(void)
 {
 	struct agent_live *live = &agent_live;
 	timers_delete_all();
+	slots_restore_all();
 	disposition_restore();
 	socket_close(&agent_kept.socket);
 	socket_close(&agent_kept.peer);

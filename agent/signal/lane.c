@@ -20,6 +20,7 @@ SIGNAL_SAFE struct lane *lane_take(void)
 		if (!(atomic_load_explicit(&lanes_used, memory_order_relaxed) & bit))
 			atomic_fetch_or(&lanes_used, bit);
 		lanes[index].index = index;
+		lanes[index].is_quiet = false;
 		return &lanes[index];
 	}
 	return NULL;
@@ -66,7 +67,7 @@ SIGNAL_SAFE void lane_put(struct lane *lane, const void *bytes, uint64_t size)
 /* What cannot be sent stays in the ring, where the daemon collects it. */
 static void send_batch(struct lane *lane)
 {
-	if (agent_live.socket_lost || !state_allows(ALLOW_SEND))
+	if (agent_live.socket_lost || lane->is_quiet || !state_allows(ALLOW_SEND))
 		return;
 	if (!socket_is_ours(&agent_kept.socket)) {
 		agent_live.socket_lost = true;

@@ -10,6 +10,7 @@
 
 struct lane {
 	uint32_t index;
+	bool is_quiet; /* Its holder may not send. */
 	uint64_t start, end; /* The ring's true positions; the shared ones are copies. */
 	uint64_t cursor;
 	uint64_t frames[WIRE_MAX_FRAMES];

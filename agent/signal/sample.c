@@ -8,7 +8,7 @@
 
 static struct peek peek_for(const struct sample_request *request)
 {
-	struct peek peek = {.may_probe = state_allows(ALLOW_PROBE)};
+	struct peek peek = {.may_probe = !request->is_quiet && state_allows(ALLOW_PROBE)};
 	uint64_t sp = request->regs.value[ARCH_REG_SP];
 	if (sp >= request->stack_start + ARCH_RED_ZONE && sp < request->stack_end) {
 		peek.start = (sp - ARCH_RED_ZONE) & ~UINT64_C(7);
@@ -46,20 +46,27 @@ static void describe_slice(const struct walk *walk, struct wire_slice *slice)
 	slice->header = (struct wire_header){sizeof(*slice) + size, WIRE_PART_SLICE};
 }
 
+static void put_sample(struct lane *lane, const struct wire_sample *sample, const struct sample_request *request)
+{
+	lane_put(lane, sample, sizeof(*sample));
+	lane_put(lane, lane->frames, sample->frame_count * sizeof(uint64_t));
+	if (request->part)
+		lane_put(lane, request->part, request->part->size);
+}
+
 /* Kept out of line so that ordinary samples do not pay for its stack frame. */
 static __attribute__((noinline)) bool write_with_slice(struct lane *lane, struct wire_sample *sample,
-						       const struct walk *walk)
+						       const struct walk *walk, const struct sample_request *request)
 {
 	struct wire_slice slice = {0};
 	describe_slice(walk, &slice);
 	if (!lane_reserve(lane, sample->header.size + slice.header.size)) {
 		slice.header.size = sizeof(slice);
-		if (!lane_reserve(lane, sample->header.size + slice.header.size))
+		if (request->needs_slice || !lane_reserve(lane, sample->header.size + slice.header.size))
 			return false;
 	}
 	sample->header.size += slice.header.size;
-	lane_put(lane, sample, sizeof(*sample));
-	lane_put(lane, walk->frames, walk->count * sizeof(uint64_t));
+	put_sample(lane, sample, request);
 	lane_put(lane, &slice, sizeof(slice));
 	lane_put(lane, (const void *)slice.stack_addr, slice.header.size - sizeof(slice));
 	lane_commit(lane, true);
@@ -100,12 +107,12 @@ static bool walk_and_write(struct lane *lane, const struct sample_request *reque
 		.end = end,
 		.kind = request->kind,
 	};
+	sample.header.size += request->part ? request->part->size : 0;
 	if (end == WALK_NO_RULE || end == WALK_UNKNOWN_CODE)
-		return write_with_slice(lane, &sample, &walk);
+		return write_with_slice(lane, &sample, &walk, request);
 	if (!lane_reserve(lane, sample.header.size))
 		return false;
-	lane_put(lane, &sample, sizeof(sample));
-	lane_put(lane, walk.frames, walk.count * sizeof(uint64_t));
+	put_sample(lane, &sample, request);
 	lane_commit(lane, false);
 	return true;
 }
@@ -115,6 +122,7 @@ SIGNAL_SAFE bool sample_take(const struct sample_request *request)
 	struct lane *lane = lane_take();
 	if (!lane)
 		return false;
+	lane->is_quiet = request->is_quiet;
 	bool written = walk_and_write(lane, request);
 	lane_give_back(lane);
 	return written;

@@ -12,6 +12,9 @@ struct sample_request {
 	uint32_t tid;
 	int64_t time_ns;
 	uint64_t weight;
+	const struct wire_header *part; /* To go with it, or NULL. */
+	bool is_quiet; /* This thread may make no system call. */
+	bool needs_slice; /* Fail rather than leave the stack's bytes out for lack of room. */
 };
 
 /* Call it inside the gate. False if the sample was dropped. */

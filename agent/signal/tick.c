@@ -1,6 +1,7 @@
 /* The signal handler. */
 #include "agent/signal/tick.h"
 
+#include "agent/heap/slots.h"
 #include "agent/signal/gate.h"
 #include "agent/signal/sample.h"
 #include "agent/signal/socket.h"
@@ -79,6 +80,8 @@ static void sample_thread(struct shared_thread *thread, const siginfo_t *info, c
 	request.tid = thread->ns_tid;
 	request.time_ns = now_ns;
 	request.weight = weight_ns;
+	request.part = NULL;
+	request.is_quiet = request.needs_slice = false;
 	if (!sample_take(&request))
 		state_count(&shared->dropped, 1);
 	if (timed)
@@ -96,6 +99,8 @@ static void handle_inside_gate(const siginfo_t *info, ucontext_t *context)
 	if (shared->stop || now_ns > shared->lease.agent_until_ns) {
 		if (!state_allows(ALLOW_CLOSE_SOCKET))
 			socket_abandon();
+		if (!state_allows(ALLOW_UNHOOK))
+			slots_abandon();
 		if (state_allows(ALLOW_CHORES))
 			gate_close();
 		return;

@@ -120,6 +120,22 @@ void channel_collect(struct channel *channel)
 		collect_ring(channel, i, starts[i]);
 }
 
+struct channel_mark channel_mark(const struct channel *channel)
+{
+	struct channel_mark mark;
+	for (uint32_t i = 0; i < SHARED_RINGS; i++)
+		mark.ends[i] = channel->shared->rings[i].end;
+	return mark;
+}
+
+bool channel_has_read(const struct channel *channel, const struct channel_mark *mark)
+{
+	for (uint32_t i = 0; i < SHARED_RINGS && !channel->broken; i++)
+		if (channel->positions[i] < mark->ends[i])
+			return false;
+	return true;
+}
+
 bool channel_needs_collecting(const struct channel *channel)
 {
 	bool needs = channel->shared->urgent || channel->bytes_this_second >= CHANNEL_MAX_BYTES_PER_S;

@@ -21,6 +21,12 @@ void channel_free(struct channel *channel); /* Accepts NULL. */
 
 /* Takes everything that the agent has written so far. */
 void channel_collect(struct channel *channel);
+/* How far the agent had written at some moment. */
+struct channel_mark {
+	uint64_t ends[SHARED_RINGS];
+};
+struct channel_mark channel_mark(const struct channel *channel);
+bool channel_has_read(const struct channel *channel, const struct channel_mark *mark);
 /* Whether a ring is filling, or holds something that should not wait. */
 bool channel_needs_collecting(const struct channel *channel);
 /* Why it has stopped reading, or NULL. */

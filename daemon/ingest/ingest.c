@@ -76,6 +76,7 @@ static void pass_on(struct ingest *ingest, const struct record *record, int64_t 
 		.frames = frames,
 		.frame_count = walked_count + rest_count,
 		.complete = rest->complete && rest_count == rest->count && (walked || !walked_count),
+		.runs = {{walked, record->frames, walked_count}, {rest->layout, rest->addrs, rest_count}},
 	};
 	if (!sample.frame_count) {
 		frames[sample.frame_count++] = unknown_frame(storage_batch(ingest->setup.storage));
@@ -207,7 +208,10 @@ struct error *ingest_records(void *context, const void *bytes, size_t size)
 	for (struct reader reader = reader_over(bytes, size); reader.left;) {
 		struct record record;
 		TRY(record_decode(&reader, &record));
-		take_sample(ingest, &record, now_ns);
+		if (record.sample)
+			take_sample(ingest, &record, now_ns);
+		else
+			ingest->setup.other(ingest->setup.context, &record);
 	}
 	return NULL;
 }

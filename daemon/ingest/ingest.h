@@ -5,6 +5,13 @@
 #include "daemon/ingest/record.h"
 #include "daemon/ingest/saved_maps.h"
 
+/* Addresses of a stack, leaf first, and what they lie in, which may be NULL. */
+struct ingested_run {
+	const struct layout *layout;
+	const uint64_t *addrs;
+	size_t count;
+};
+
 /* Good only during the call that it is passed to. */
 struct ingested {
 	const struct record *record;
@@ -12,6 +19,7 @@ struct ingested {
 	const uint32_t *frames; /* Handles in the current batch, leaf first; at least one. */
 	size_t frame_count;
 	bool complete;
+	struct ingested_run runs[2]; /* What the frames were made from: the agent's walk, then the daemon's. */
 };
 
 struct ingest_setup {
@@ -22,6 +30,7 @@ struct ingest_setup {
 	int64_t clock_offset_ns;
 	/* Samples do not come in order: one that the agent could not finish comes later. */
 	void (*sample)(void *context, const struct ingested *sample);
+	void (*other)(void *context, const struct record *record); /* Records that are not samples. */
 	void *context;
 };
 

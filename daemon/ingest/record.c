@@ -6,6 +6,7 @@
 
 static const size_t part_sizes[WIRE_PART_TYPES] = {
 	[WIRE_PART_SLICE] = sizeof(struct wire_slice),
+	[WIRE_PART_BLOCK] = sizeof(struct wire_block),
 };
 
 static struct error *malformed(const char *what)
@@ -28,7 +29,8 @@ static struct error *decode_sample(struct record *record)
 	struct reader reader = reader_over(record->header, record->header->size);
 	const struct wire_sample *sample = reader_take(&reader, sizeof(*sample));
 	if (!sample || sample->frame_count > WIRE_MAX_FRAMES || sample->end > WALK_UNKNOWN_CODE ||
-	    sample->kind != WIRE_TICK || sample->weight > MAX_WEIGHT || sample->time_ns < 0)
+	    (sample->kind != WIRE_TICK && sample->kind != WIRE_ALLOCATION) || sample->weight > MAX_WEIGHT ||
+	    sample->time_ns < 0)
 		return malformed("an impossible value");
 	record->sample = sample;
 	record->frames = reader_take(&reader, sample->frame_count * sizeof(uint64_t));
@@ -41,7 +43,8 @@ static struct error *decode_sample(struct record *record)
 			return malformed("a malformed part");
 		record->parts[part->type] = part;
 	}
-	return NULL;
+	return sample->kind == WIRE_ALLOCATION && !record->parts[WIRE_PART_BLOCK] ? malformed("its block missing")
+										  : NULL;
 }
 
 struct error *record_decode(struct reader *reader, struct record *ret)
@@ -49,5 +52,7 @@ struct error *record_decode(struct reader *reader, struct record *ret)
 	*ret = (struct record){.header = take_sized(reader)};
 	if (!ret->header)
 		return malformed("a wrong size");
+	if (ret->header->type == WIRE_FREE)
+		return ret->header->size == sizeof(struct wire_block) ? NULL : malformed("a wrong size");
 	return ret->header->type == WIRE_SAMPLE ? decode_sample(ret) : malformed("an unknown type");
 }

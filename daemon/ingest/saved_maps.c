@@ -224,6 +224,11 @@ bool saved_maps_is_busy(const struct saved_maps *saved)
 	return !saved_maps_has_read(saved, saved->wanted_ns);
 }
 
+bool saved_maps_lacks_tables(const struct saved_maps *saved)
+{
+	return saved->has_pending_tables;
+}
+
 struct layout *saved_maps_latest(const struct saved_maps *saved)
 {
 	return last_era(saved)->layout;

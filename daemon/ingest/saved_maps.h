@@ -39,6 +39,9 @@ bool saved_maps_has_read(const struct saved_maps *saved, int64_t after_ns);
 /* Whether a reading has been asked for and is not there yet. */
 bool saved_maps_is_busy(const struct saved_maps *saved);
 
+/* Whether some module's unwind table is still being built, or did not fit. */
+bool saved_maps_lacks_tables(const struct saved_maps *saved);
+
 /* These two only lend the layout. The latest is empty before the first reading. */
 struct layout *saved_maps_latest(const struct saved_maps *saved);
 /* What a code map was made from; NULL if it is long gone, or never was. */

@@ -46,6 +46,7 @@ void link_set_allowed(struct link *link, bool settled)
 	uint32_t may = ~link->denied, allow = 0;
 	allow |= may & CALLS_CORE ? ALLOW_CHORES : 0;
 	allow |= may & CALLS_SOCKET ? ALLOW_CLOSE_SOCKET : 0;
+	allow |= may & CALLS_HOOKS && may & CALLS_PROBE ? ALLOW_UNHOOK : 0;
 	allow |= link_will_probe(link, settled) ? ALLOW_PROBE : 0;
 	allow |= settled && may & CALLS_SOCKET && link->socket_fd >= 0 ? ALLOW_SEND : 0;
 	allow |= settled && may & CALLS_CORE && may & CALLS_FINE_CLOCK ? ALLOW_FINE_CLOCK : 0;
@@ -115,6 +116,30 @@ void link_judge(struct link *link, const pid_t *tids, size_t count)
 	if (err)
 		link->denied = UINT32_MAX;
 	error_free(err);
+}
+
+static struct error *hook_held(struct link *link, struct tracee *tracee, struct heap_patch *patches, size_t count)
+{
+	uint32_t denied;
+	TRY(session_resume(link, tracee, CALLS_CORE | CALLS_SETUP | CALLS_HOOKS | CALLS_PROBE, &denied));
+	struct heap_patch *shared = link->shared->heap.patches;
+	for (size_t done = 0; done < count; done += HEAP_PATCHES_AT_ONCE) {
+		size_t now = MIN(count - done, HEAP_PATCHES_AT_ONCE);
+		memcpy(shared, patches + done, now * sizeof(*patches));
+		TRY(session_run(link, tracee, &(struct agent_command){.op = AGENT_HOOK, .patch_count = now}));
+		for (size_t i = 0; i < now; i++)
+			patches[done + i].result = shared[i].result;
+	}
+	return NULL;
+}
+
+struct error *link_hook(struct link *link, struct heap_patch *patches, size_t count)
+{
+	CLEANUP(tracer_free) struct tracer *tracer = NULL;
+	TRY(tracer_new(link->pid, link->proc_fd, &tracer));
+	struct tracee tracee;
+	TRY(pick_thread(tracer, &(struct pick){.is_go = link->is_go}, &tracee));
+	return tracee_finish(&tracee, hook_held(link, &tracee, patches, count));
 }
 
 /* A thread that is using CPU sees the request at its next tick, and then none needs stopping. */

@@ -16,6 +16,7 @@ struct link {
 	int proc_fd;
 	struct caller caller;
 	bool is_go, user_clock;
+	bool holds_entry; /* A command that it execs waits, once loaded, for shared->heap.may_enter. */
 	bool use_trigger; /* Cleared if ticks must come from timers after all. */
 	uint64_t period_ns;
 	uint32_t budget_ppm;
@@ -83,5 +84,7 @@ void link_arm(struct link *link, struct arm_order *orders, size_t count);
 MUST_USE struct error *link_repair(struct link *link, bool *disarmed);
 /* Adds to denied, from these threads' filters as they are now. */
 void link_judge(struct link *link, const pid_t *tids, size_t count);
+/* Has the agent make these patches, and fills in their results. */
+MUST_USE struct error *link_hook(struct link *link, struct heap_patch *patches, size_t count);
 /* Tears the agent down, and blocks our signal again in those threads whose mask is as we left it. */
 MUST_USE struct error *link_stop(struct link *link, const struct arm_order *unblocked, size_t count);

@@ -82,8 +82,12 @@ struct error *session_run(struct link *link, struct tracee *tracee, struct agent
 
 struct error *session_stop(struct link *link, struct tracee *tracee, uint32_t denied)
 {
-	return session_run(link, tracee,
-			   &(struct agent_command){.op = AGENT_STOP, .use_socket = !(denied & CALLS_SOCKET)});
+	struct agent_command command = {
+		.op = AGENT_STOP,
+		.use_socket = !(denied & CALLS_SOCKET),
+		.may_unhook = !(denied & (CALLS_HOOKS | CALLS_PROBE)),
+	};
+	return session_run(link, tracee, &command);
 }
 
 /* C libraries put a thread's control block at the top of its stack, and a guard below. */
@@ -101,7 +105,7 @@ static bool find_thread_stack(const struct tracee *tracee, const struct maps *ma
 }
 
 /* The kernel keeps the room that the main stack may grow into free of other mappings. */
-static void find_main_stack(const struct link *link, const struct maps *maps, struct shared_thread *thread)
+void session_find_main_stack(const struct link *link, const struct maps *maps, struct shared_thread *thread)
 {
 	const struct mapping *stack = maps_find_path(maps, "[stack]");
 	if (!stack || stack == maps->mappings)
@@ -157,7 +161,7 @@ void session_arm(struct link *link, struct tracee *tracee, const struct maps *ma
 	struct shared_thread *thread = &link->shared->threads[order->slot];
 	*thread = (struct shared_thread){.ns_tid = tracee->status.ns_tid};
 	if (!find_thread_stack(tracee, maps, thread) && tracee->tid == link->pid)
-		find_main_stack(link, maps, thread);
+		session_find_main_stack(link, maps, thread);
 	if (denied & ~link->denied) {
 		link->denied |= denied;
 		link_set_allowed(link, false);

@@ -135,6 +135,10 @@ static struct error *inject(struct link *link, struct tracee *tracee, const stru
 		error_free(session_stop(link, tracee, link->denied));
 		return err;
 	}
+	if (link->holds_entry && !(link->denied & CALLS_HOOKS))
+		error_free(session_run(
+			link, tracee,
+			&(struct agent_command){.op = AGENT_HOLD_ENTRY, .thread_sp = cpu_sp(&tracee->home)}));
 	first->tid = tracee->tid;
 	session_arm(link, tracee, maps, link->denied, first);
 	return NULL;

@@ -6,6 +6,11 @@
 struct addon {
 	/* The recording has begun to run. Returns the add-on's state, or NULL if this recording has no use for it. */
 	void *(*start)(struct recording *recording);
+	/* Whether the attach should not be called begun yet. */
+	bool (*is_starting)(void *state);
+	/* Get the samples that are not ticks, and the records that are not samples. */
+	void (*sample)(void *state, const struct ingested *sample);
+	void (*record)(void *state, const struct record *record);
 	void (*step)(void *state, const struct pulse *pulse);
 	/* Puts what it holds back into the batch, or sets about it: once a second, for a flush, and at the end. */
 	void (*collect)(void *state);

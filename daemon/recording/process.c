@@ -144,7 +144,7 @@ static void follow_current(struct process *process, int64_t now_ns)
 		handle_failure(process, recording->failure, now_ns);
 		return;
 	}
-	if (recording->phase < RECORDING_RUNNING)
+	if (recording_is_starting(recording))
 		return;
 	if (process->last_key != recording->row.key)
 		note_running(process, recording);

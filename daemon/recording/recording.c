@@ -124,6 +124,20 @@ static void start(struct recording *recording)
 	job_start(setup->stages->event, &calls, recording);
 }
 
+static void on_sample(void *context, const struct ingested *sample)
+{
+	struct recording *recording = context;
+	if (sample->record->sample->kind == WIRE_TICK)
+		rows_add_sample(recording, sample);
+	else
+		ADDONS_CALL(recording, sample, sample);
+}
+
+static void on_other_record(void *context, const struct record *record)
+{
+	ADDONS_CALL((struct recording *)context, record, record);
+}
+
 static void begin_to_run(struct recording *recording)
 {
 	const struct stages *stages = recording->setup.stages;
@@ -137,7 +151,8 @@ static void begin_to_run(struct recording *recording)
 		.saved_maps = recording->saved_maps,
 		.jit = recording->jit,
 		.clock_offset_ns = link->clock_offset_ns,
-		.sample = rows_add_sample,
+		.sample = on_sample,
+		.other = on_other_record,
 		.context = recording,
 	};
 	recording->ingest = ingest_new(&setup);
@@ -234,6 +249,14 @@ static void finish(struct recording *recording)
 	recording->phase = RECORDING_DONE;
 }
 
+bool recording_is_starting(const struct recording *recording)
+{
+	for (size_t i = 0; addons[i] && recording->phase == RECORDING_RUNNING; i++)
+		if (recording->addons[i] && addons[i]->is_starting && addons[i]->is_starting(recording->addons[i]))
+			return true;
+	return recording->phase < RECORDING_RUNNING;
+}
+
 bool recording_has_passed(const struct recording *recording, int64_t time_ns)
 {
 	if (recording->phase == RECORDING_MAPPING)
@@ -305,8 +328,8 @@ void recording_end(struct recording *recording, enum recording_end end, const ch
 
 bool recording_is_lively(const struct recording *recording, int64_t now_ns)
 {
-	return recording->phase != RECORDING_RUNNING || now_ns < recording->watch.lively_until_ns ||
-	       !recording_has_passed(recording, now_ns);
+	return recording->phase != RECORDING_RUNNING || recording_is_starting(recording) ||
+	       now_ns < recording->watch.lively_until_ns || !recording_has_passed(recording, now_ns);
 }
 
 /* Only for a program that catches nearly every signal does it matter beforehand whether it is Go. */

@@ -114,6 +114,8 @@ void recording_end(struct recording *recording, enum recording_end end, const ch
 
 /* Takes in all that has been sampled so far, and puts the recording's row. */
 void recording_collect(struct recording *recording);
+/* Whether something that it is to record would still be missed. */
+bool recording_is_starting(const struct recording *recording);
 /* Whether all that was collected up to that time is in a batch. */
 bool recording_has_passed(const struct recording *recording, int64_t time_ns);
 /* Whether it should be looked at more often for now. */

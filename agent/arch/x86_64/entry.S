@@ -1,8 +1,7 @@
 /* The ways into and out of the agent on x86-64. */
 #include <asm/unistd.h>
 
-#define FUNCTION(name) .globl name; .hidden name; .type name, @function; name: .cfi_startproc
-#define END(name) .cfi_endproc; .size name, . - name
+#include "agent/arch/x86_64/asm.h"
 
 	.text
 	.balign 8

@@ -33,6 +33,31 @@ static inline void arch_context_regs(const ucontext_t *context, struct arch_regs
 	regs->known = ARCH_REGS_ALL;
 }
 
+/* A call of an allocator, as its hook has saved it on the stack. */
+struct arch_call {
+	uint64_t result;
+	uint64_t args[3];
+	uint64_t rbx, rbp, r12_to_r15[4];
+	uint64_t return_addr;
+};
+
+/* Those of the caller. */
+static inline void arch_call_regs(const struct arch_call *call, struct arch_regs *regs)
+{
+	regs->value[3] = call->rbx;
+	regs->value[ARCH_REG_FP] = call->rbp;
+	regs->value[ARCH_REG_SP] = (uint64_t)(call + 1);
+	for (int i = 0; i < 4; i++)
+		regs->value[12 + i] = call->r12_to_r15[i];
+	regs->value[ARCH_REG_PC] = call->return_addr;
+	regs->known = 1 << 3 | 1 << ARCH_REG_FP | 1 << ARCH_REG_SP | 15 << 12 | 1 << ARCH_REG_PC;
+}
+
+static inline void arch_pause(void)
+{
+	__asm__ volatile("pause" : : : "memory");
+}
+
 /* Only for threads that a C library set up: it faults in others. */
 static inline uint64_t arch_thread_pointer(void)
 {

@@ -1,0 +1,107 @@
+/*
+ * The allocation hooks on x86-64. A call that is not sampled ends in a jump to the allocator, which so returns, or
+ * throws, straight to its caller. No hooked function takes more than three arguments: %rcx carries the chain.
+ */
+#include "agent/arch/x86_64/asm.h"
+#include "agent/heap/state.h"
+
+#define PUSH(reg) push reg; .cfi_adjust_cfa_offset 8
+
+	.text
+	.balign 64
+FUNCTION(profd_free_hook)
+	mov heap_active(%rip), %r9
+	test %r9, %r9
+	jz 1f
+	movabs $HEAP_HASH_FACTOR, %rax
+	imul %rdi, %rax
+	shr $64 - HEAP_CELL_BITS, %rax
+	cmpb $0, (%r9, %rax)
+	jne profd_general_hook
+1:	jmp *(%rcx)
+END(profd_free_hook)
+
+	.balign 64
+FUNCTION(profd_malloc_hook)
+	mov heap_active(%rip), %r9
+	test %r9, %r9
+	jz 1f
+	mov %fs:0, %r8
+	movabs $HEAP_HASH_FACTOR, %rax
+	imul %r8, %rax
+	shr $64 - HEAP_THREAD_BITS, %rax
+	cmp %r8, HEAP_OWNERS_OFFSET(%r9, %rax, 8)
+	jne profd_general_hook
+	shl $6, %rax
+	mov HEAP_THREADS_OFFSET(%r9, %rax), %r8
+	sub %rdi, %r8
+	jbe profd_general_hook
+	dec %r8
+	mov %r8, HEAP_THREADS_OFFSET(%r9, %rax)
+1:	jmp *(%rcx)
+END(profd_malloc_hook)
+
+/* Builds a struct arch_call under the return address. */
+	.balign 16
+FUNCTION(profd_general_hook)
+	PUSH(%r15)
+	PUSH(%r14)
+	PUSH(%r13)
+	PUSH(%r12)
+	PUSH(%rbp)
+	PUSH(%rbx)
+	PUSH(%rdx)
+	PUSH(%rsi)
+	PUSH(%rdi)
+	PUSH(%rax)
+	PUSH(%rax)
+	lea 8(%rsp), %rdi
+	mov %rcx, %rsi
+	call hooks_handle
+	mov %rax, %r11
+	mov 8(%rsp), %rax
+	mov 16(%rsp), %rdi
+	mov 24(%rsp), %rsi
+	mov 32(%rsp), %rdx
+	add $88, %rsp
+	.cfi_adjust_cfa_offset -88
+	test %r11, %r11
+	jz 1f
+	jmp *%r11
+1:	ret
+END(profd_general_hook)
+
+	.set chain, 0
+.macro hooks body
+	.rept HOOKS_OF_A_KIND
+	.balign HOOK_BYTES
+	endbr64
+	lea heap_kept + chain(%rip), %rcx
+	{disp32} jmp \body
+	.set chain, chain + HOOK_CHAIN_BYTES
+	.endr
+.endm
+
+	.balign HOOK_BYTES
+FUNCTION(arch_hooks)
+	hooks profd_free_hook
+	hooks profd_malloc_hook
+	hooks profd_general_hook
+END(arch_hooks)
+	.org arch_hooks + HOOK_COUNT * HOOK_BYTES
+
+/* The loader passes its finaliser in %rdx, and the stack as the kernel made it. */
+FUNCTION(arch_held_entry)
+	.cfi_undefined rip
+	endbr64
+	mov %rsp, %rbx
+	and $-16, %rsp
+	push %rdx
+	push %rdx
+	call entry_wait
+	pop %rdx
+	mov %rbx, %rsp
+	jmp *%rax
+END(arch_held_entry)
+
+	.section .note.GNU-stack, "", @progbits

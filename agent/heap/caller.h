@@ -1,0 +1,11 @@
+/* Finds out about the thread in a hook without a system call. The daemon may never have seen it. Use inside the gate.
+ */
+#pragma once
+
+#include "agent/heap/state.h"
+#include "agent/signal/sample.h"
+
+/* Sets the request's tid and is_quiet. */
+void caller_identify(struct heap_thread *thread, struct sample_request *request);
+/* Sets the bounds of the stack that the request's registers are on, if that is the thread's own. */
+void caller_find_stack(struct heap_thread *thread, struct sample_request *request);

@@ -1,0 +1,9 @@
+/* Tells the daemon of sampled allocations and of their frees. What cannot be told is counted. */
+#pragma once
+
+#include "agent/heap/state.h"
+
+uint64_t journal_next_number(void);
+void journal_add_allocation(struct heap_tables *tables, struct heap_thread *thread, const struct arch_call *call,
+			    uint64_t addr, uint64_t size, uint64_t interval_bytes);
+void journal_add_free(struct heap_tables *tables, struct heap_thread *thread, uint64_t addr, uint64_t sequence);

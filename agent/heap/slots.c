@@ -1,0 +1,109 @@
+/* Points the target's slots at hooks, and back. */
+#include "agent/heap/slots.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+
+#include "agent/heap/hooks.h"
+#include "agent/signal/peek.h"
+
+#define LOADER_DELETING 2 /* RT_DELETE */
+#define UNLOAD_PATIENCE_PAUSES 20000
+
+/* The loader says so before it unmaps anything. */
+static bool loader_is_unloading(void)
+{
+	return heap_kept.loader_state && *heap_kept.loader_state == LOADER_DELETING;
+}
+
+/* Whether the slot is still in its module and holds that value. If so, touch it at once: the module can still go. */
+static bool holds(const struct heap_slot *slot, uint64_t value)
+{
+	struct peek peek = {.may_probe = true};
+	uint64_t word;
+	for (int i = 0; slot->check_addr && i < UNLOAD_PATIENCE_PAUSES && loader_is_unloading(); i++)
+		arch_pause();
+	if (slot->check_addr && (!peek_probe(&peek, slot->check_addr) || loader_is_unloading() ||
+				 !peek_word(&peek, slot->check_addr, &word) || word != slot->check_word))
+		return false;
+	return peek_probe(&peek, slot->addr) && !(slot->check_addr && loader_is_unloading()) &&
+	       peek_word(&peek, slot->addr, &word) && word == value;
+}
+
+/* The kernel atomically adds 0 to the word, or says that it cannot. */
+static bool is_writable(uint64_t addr)
+{
+	uint32_t unused = 0;
+	return SYSCALL(futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, addr, FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)) >= 0;
+}
+
+static enum patch_result exchange(const struct heap_slot *slot, uint64_t old, uint64_t new)
+{
+	if (!holds(slot, old))
+		return PATCH_CHANGED;
+	uint64_t page = slot->addr & ~(ARCH_PAGE_SIZE - 1);
+	bool is_protected = !is_writable(slot->addr);
+	if (is_protected && slot->check_addr && !holds(slot, old))
+		return PATCH_CHANGED;
+	if (is_protected && (!slot->is_relro || SYSCALL(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE)))
+		return PATCH_FAILED;
+	/* If its module has just gone, the page may be someone else's, who needs it writable. */
+	if (slot->check_addr && !holds(slot, old))
+		return PATCH_CHANGED;
+	bool is_done = atomic_compare_exchange_strong((_Atomic uint64_t *)slot->addr, &old, new);
+	if (is_protected)
+		SYSCALL(mprotect, page, ARCH_PAGE_SIZE, PROT_READ);
+	return is_done ? PATCH_DONE : PATCH_CHANGED;
+}
+
+/* 0 if all hooks of its kind are taken. Equal pointers to a function stay equal, as they get the same hook. */
+static uint64_t hook_for(const struct hook_chain *chain)
+{
+	unsigned kind = chain->shape == SHAPE_FREE                                  ? 0
+			: chain->shape == SHAPE_MALLOC || chain->shape == SHAPE_NEW ? 1
+										    : 2;
+	for (unsigned i = kind * HOOKS_OF_A_KIND; i < (kind + 1) * HOOKS_OF_A_KIND; i++) {
+		struct hook_chain *known = &heap_kept.chains[i];
+		if (!known->function)
+			*known = *chain;
+		if (known->function == chain->function && known->nothrow_function == chain->nothrow_function &&
+		    known->shape == chain->shape)
+			return (uint64_t)arch_hooks + (uint64_t)i * HOOK_BYTES;
+	}
+	return 0;
+}
+
+/* Where to note that slot; NULL if the list is full. */
+static struct patched_slot *place_for(uint64_t addr)
+{
+	struct patched_slot *list = heap_kept.memory->patched;
+	for (uint32_t i = 0; i < heap_kept.patched_count; i++)
+		if (list[i].slot.addr == addr)
+			return &list[i];
+	if (heap_kept.patched_count < HEAP_MAX_SLOTS)
+		return &list[heap_kept.patched_count++];
+	for (uint32_t i = 0; i < HEAP_MAX_SLOTS; i++)
+		if (!holds(&list[i].slot, list[i].hook))
+			return &list[i];
+	return NULL;
+}
+
+enum patch_result slots_patch(const struct heap_slot *slot, const struct hook_chain *chain)
+{
+	uint64_t hook = hook_for(chain);
+	struct patched_slot *place = hook ? place_for(slot->addr) : NULL;
+	if (!place)
+		return PATCH_FAILED;
+	/* First, so that a child that is forked meanwhile knows of every slot that it has inherited patched. */
+	*place = (struct patched_slot){*slot, hook};
+	return exchange(slot, slot->original, hook);
+}
+
+SIGNAL_SAFE void slots_restore_all(void)
+{
+	heap_active = NULL;
+	for (; heap_kept.patched_count; heap_kept.patched_count--) {
+		const struct patched_slot *patched = &heap_kept.memory->patched[heap_kept.patched_count - 1];
+		exchange(&patched->slot, patched->hook, patched->slot.original);
+	}
+}
