@@ -26,6 +26,9 @@ enum {
 
 #define KEEP_WALKING (-1) /* Beside the values of enum walk_end. */
 #define CHECKED_RANGES 4
+#define CACHE_LINE 64
+#define PREFETCHED_MAP_BYTES 512
+#define PREFETCHED_STACK_BYTES 2048
 
 /* What a walk remembers of the map: copies, since the target can write to it. */
 struct place {
@@ -115,6 +118,18 @@ static ALWAYS_INLINE uint32_t rule_at(struct walk *walk, struct place *place, ui
 		   (!(cached & CACHE_CHECKED) || was_checked(place, address))))
 		return cached & (CACHE_CHECKED - 1);
 	return look_up(walk, place, address, entry);
+}
+
+/* Each step depends on the last, so without this the misses come one after another. A prefetch cannot fault. */
+static ALWAYS_INLINE void prefetch(const struct walk *walk)
+{
+	uintptr_t stack = walk->regs.value[ARCH_REG_SP] + walk->peek->displacement;
+	for (size_t i = 0; i < PREFETCHED_MAP_BYTES; i += CACHE_LINE)
+		__builtin_prefetch((const uint8_t *)walk->map + i);
+	for (size_t i = 0; i < PREFETCHED_STACK_BYTES; i += CACHE_LINE)
+		__builtin_prefetch((const void *)(stack + i));
+	for (size_t i = 0; i < sizeof(*walk->cache); i += CACHE_LINE)
+		__builtin_prefetch((const uint8_t *)walk->cache + i);
 }
 
 static void refresh_cache(struct walk *walk)
@@ -314,6 +329,7 @@ SIGNAL_SAFE enum walk_end walk_stack(struct walk *walk)
 	walk->count = 0;
 	if (!walk->max_frames)
 		return WALK_TOO_DEEP;
+	prefetch(walk);
 	refresh_cache(walk);
 
 	int end = KEEP_WALKING;

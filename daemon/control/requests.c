@@ -3,8 +3,9 @@
 
 #include "daemon/control/import_request.h"
 #include "daemon/control/recording_requests.h"
-#include "daemon/doctor/doctor.h"
 #include "daemon/control/shipped_request.h"
+#include "daemon/doctor/doctor.h"
+#include "daemon/snapshot/snapshot.h"
 
 static struct error *answer_hello(struct request *request, const struct services *services)
 {
@@ -30,6 +31,7 @@ static const struct entry {
 	{.name = "mark", .handler = answer_mark},
 	{.name = "shipped", .handler = answer_shipped},
 	{.name = "import", .handler = answer_import},
+	{.name = "stack", .handler = answer_stack},
 };
 
 static const struct entry *entry_named(const char *name)

@@ -348,6 +348,11 @@ struct error *recorder_mark(struct recorder *recorder, pid_t pid, const struct c
 	return NULL;
 }
 
+struct symbols *recorder_symbols(const struct recorder *recorder)
+{
+	return recorder->stages.symbols;
+}
+
 bool recorder_is_recording(const struct recorder *recorder, pid_t pid)
 {
 	return find(recorder, pid);

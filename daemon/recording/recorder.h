@@ -40,6 +40,7 @@ void recorder_flush(struct recorder *recorder, recorder_done *done, void *contex
 MUST_USE struct error *recorder_mark(struct recorder *recorder, pid_t pid, const struct caller *caller,
 				     const char *name);
 
+struct symbols *recorder_symbols(const struct recorder *recorder);
 bool recorder_is_recording(const struct recorder *recorder, pid_t pid);
 /*
  * An array with an object for each live recording: id, pid, root_pid, comm, service, revision, clock, hz (as

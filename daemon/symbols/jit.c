@@ -132,7 +132,7 @@ static void keep_code(const struct jit *jit, struct batch *batch, uint32_t frame
 		batch_code_bytes(batch, frame, bytes, size);
 }
 
-uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, int64_t time_ns, bool is_leaf)
+static struct jit_function find_function(struct jit *jit, uint64_t remote_addr, int64_t time_ns, bool is_leaf)
 {
 	if (!jit->used) {
 		jit->used = true;
@@ -143,6 +143,17 @@ uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, i
 	if (!jit_log_find(jit->dump, remote_addr, time_ns, &function) &&
 	    !jit_log_find(jit->map, remote_addr, time_ns, &function))
 		function = (struct jit_function){FUNCTION_ANONYMOUS, is_leaf ? 0 : remote_addr, true};
+	return function;
+}
+
+const char *jit_name(struct jit *jit, uint64_t remote_addr, int64_t time_ns)
+{
+	return find_function(jit, remote_addr, time_ns, false).name;
+}
+
+uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, int64_t time_ns, bool is_leaf)
+{
+	struct jit_function function = find_function(jit, remote_addr, time_ns, is_leaf);
 	uint32_t frame = batch_named_frame(batch, &(struct batch_named_frame){
 							  .address = remote_addr - function.start,
 							  .origin = ORIGIN_JIT,

@@ -13,5 +13,7 @@ void jit_free(struct jit *jit); /* Accepts NULL. */
 void jit_add_dump(struct jit *jit, int fd);
 /* Reads a bounded amount of what the files have gained. Call it before naming newly collected samples. */
 void jit_refresh(struct jit *jit);
+/* Only lent, until the next call. */
+const char *jit_name(struct jit *jit, uint64_t remote_addr, int64_t time_ns);
 /* The frame for an address in anonymous code at a time on CLOCK_MONOTONIC, with or without a name. */
 uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, int64_t time_ns, bool is_leaf);

@@ -5,6 +5,7 @@
 #include "daemon/unwind/build.h"
 #include "daemon/unwind/copy.h"
 #include "daemon/unwind/dwarf_step.h"
+#include "daemon/unwind/fp_search.h"
 
 #define MAX_KEPT_BYTES (24 << 20)
 
@@ -21,6 +22,7 @@ struct job {
 	struct finish_range *ranges;
 	const int *fds;
 	size_t fd_count;
+	struct image *images[WORKER_MAX_FDS]; /* Opened on demand. */
 };
 
 static void forget_if_large(void)
@@ -66,31 +68,60 @@ static bool step_beyond_format(struct walk *walk, const struct image *image, con
 	return rule && dwarf_step(walk, image, range->bias, table->start + rule->offset);
 }
 
-/* The walk has stopped at a frame that it has not recorded. Returns whether it can go on. */
-static bool get_past(const struct job *job, struct walk *walk, bool wants_rule)
+/* The number of the range, or -1. */
+static int range_at(const struct job *job, uint64_t address)
+{
+	for (uint32_t i = 0; i < job->request.range_count; i++)
+		if (address >= job->ranges[i].start && address < job->ranges[i].end)
+			return i;
+	return -1;
+}
+
+/* May be NULL. It lasts as long as the job. */
+static const struct image *image_of_range(struct job *job, int range)
+{
+	uint64_t file = range < 0 ? UINT64_MAX : (uint64_t)job->ranges[range].fd_index;
+	if (file >= job->fd_count)
+		return NULL;
+	if (!job->images[file])
+		error_free(image_open(job->fds[file], &job->images[file]));
+	return job->images[file];
+}
+
+static struct image_part code_at(void *job, uint64_t remote_addr)
+{
+	int range = range_at(job, remote_addr);
+	const struct image *image = image_of_range(job, range);
+	struct image_part code =
+		image ? image_from(image, remote_addr - kept.map.ranges[range].bias) : (struct image_part){0};
+	code.address = remote_addr;
+	return code;
+}
+
+/* Returns whether the walk can go on from its regs; if not, it has recorded the frame where it stopped. */
+static bool get_past(struct job *job, struct walk *walk, enum walk_end end)
 {
 	uint64_t address = walk->regs.value[ARCH_REG_PC] - !walk->pc_is_exact;
+	int range = range_at(job, address);
+	if (end == WALK_LOST) {
+		bool found = range >= 0 && fp_search(walk, &kept.map.ranges[range], code_at, job);
+		walk->count -= found;
+		return found;
+	}
 	walk->frames[walk->count] = address;
 	walk->sps[walk->count++] = walk->regs.value[ARCH_REG_SP];
-	size_t i = 0;
-	while (i < kept.map.count && (address < job->ranges[i].start || address >= job->ranges[i].end))
-		i++;
-	if (!wants_rule || i == kept.map.count || (uint64_t)job->ranges[i].fd_index >= job->fd_count)
+	const struct image *image = end == WALK_NO_RULE ? image_of_range(job, range) : NULL;
+	if (!image)
 		return false;
-
-	CLEANUP(image_close) struct image *image = NULL;
-	CLEANUP(error_free) struct error *err = image_open(job->fds[job->ranges[i].fd_index], &image);
-	if (err)
-		return false;
-	if (kept.map.ranges[i].kind == CODE_TABLE)
-		return step_beyond_format(walk, image, &kept.map.ranges[i], address);
-	keep_table(image, job->ranges[i].module);
+	if (kept.map.ranges[range].kind == CODE_TABLE)
+		return step_beyond_format(walk, image, &kept.map.ranges[range], address);
+	keep_table(image, job->ranges[range].module);
 	publish_map(job);
 	walk->count--;
 	return true;
 }
 
-static void finish(const struct job *job, struct peek *peek, GByteArray *out)
+static void finish(struct job *job, struct peek *peek, GByteArray *out)
 {
 	uint32_t max_frames = job->request.max_frames;
 	g_autofree uint64_t *frames = g_new(uint64_t, max_frames), *sps = g_new(uint64_t, max_frames);
@@ -109,7 +140,7 @@ static void finish(const struct job *job, struct peek *peek, GByteArray *out)
 		walk.max_frames = max_frames - reply.count;
 		enum walk_end end = walk_stack(&walk);
 		reply.complete = end == WALK_ROOT;
-		go_on = (end == WALK_NO_RULE || end == WALK_UNKNOWN_CODE) && get_past(job, &walk, end == WALK_NO_RULE);
+		go_on = end != WALK_ROOT && end != WALK_TOO_DEEP && get_past(job, &walk, end);
 	}
 	g_byte_array_append(out, (const uint8_t *)&reply, sizeof(reply));
 	g_byte_array_append(out, (const uint8_t *)frames, reply.count * sizeof(*frames));
@@ -134,5 +165,7 @@ struct error *finish_stack_job(struct reader *request, const int *fds, size_t fd
 	struct peek peek = peek_at_copy(job.request.stack_addr, copy + misalignment, job.request.stack_size);
 	forget_if_large();
 	finish(&job, &peek, reply);
+	for (size_t i = 0; i < fd_count; i++)
+		image_close(job.images[i]);
 	return NULL;
 }

@@ -1,4 +1,4 @@
-/* What a port must supply to the table builder: rules that can be read off the instructions themselves. */
+/* What a port must supply to unwinding: what can be read off the instructions themselves. */
 #pragma once
 
 #include "daemon/unwind/draft.h"
@@ -6,6 +6,7 @@
 
 #if defined(__x86_64__)
 #define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_MAX_CALL_SIZE 7
 #else
 #error "profd has no port to this CPU"
 #endif
@@ -21,3 +22,11 @@ struct arch_go_frame {
 	uint64_t fp_saved, fp_set, fp_restored;
 };
 struct arch_go_frame arch_go_frame(struct image_part code);
+
+/* Whether a call ends ARCH_MAX_CALL_SIZE bytes into before. *callee is 0 if it is indirect. */
+bool arch_call_ends_at(struct image_part before, uint64_t *callee);
+/*
+ * How far a function moves the stack pointer below the frame pointer, from its code after setting that. If the prologue
+ * cannot be followed to its end, gives false and as much as it saw.
+ */
+bool arch_frame_size(struct image_part body, uint64_t *size);

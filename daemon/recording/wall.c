@@ -1,0 +1,195 @@
+/* The add-on that gives a recording its wait rows. Equal waits are summed first, so an idle thread costs few rows. */
+#include "daemon/recording/wall.h"
+
+#include "common/clock.h"
+#include "daemon/recording/rows.h"
+#include "daemon/wait/waits.h"
+
+#define MAX_HZ 1000
+#define BUCKET_NS (10 * NS_PER_S)
+/* Sums are written each second, unless that would be more rows than this a second. */
+#define ROWS_PER_SECOND 200
+#define LONGEST_HOLD_NS (5 * NS_PER_S)
+
+/* Waits that make one row. */
+struct sum {
+	struct stretch stretch; /* The first, with the duration of them all. */
+	int64_t unix_ns;
+	struct layout *layout;
+};
+
+struct wall {
+	struct recording *recording;
+	struct waits *waits; /* NULL if they could not be watched. */
+	struct error *failure;
+	int64_t period_ns, uncounted_ns;
+	GHashTable *sums;
+	int64_t written_ns;
+	bool collect_is_routine, is_flushing;
+};
+
+static guint hash_sum(const void *key)
+{
+	const struct sum *sum = key;
+	return sum->stretch.tid ^ g_direct_hash(sum->stretch.site);
+}
+
+static gboolean equal_sums(const void *a, const void *b)
+{
+	const struct sum *left = a, *right = b;
+	const struct stretch *one = &left->stretch, *other = &right->stretch;
+	return one->tid == other->tid && one->site == other->site && one->state == other->state &&
+	       left->unix_ns / BUCKET_NS == right->unix_ns / BUCKET_NS && !strcmp(one->name, other->name) &&
+	       (one->note == other->note || (one->note && other->note && g_bytes_equal(one->note, other->note)));
+}
+
+static void free_sum(void *data)
+{
+	struct sum *sum = data;
+	stretch_clear(&sum->stretch);
+	layout_unref(sum->layout);
+	g_free(sum);
+}
+
+static uint32_t stack_of(struct recording *recording, struct batch *batch, const struct sum *sum)
+{
+	const struct site *site = sum->stretch.site;
+	if (!site) {
+		static const struct source_place place = {.function = FUNCTION_RUNNABLE};
+		uint32_t frame =
+			batch_named_frame(batch, &(struct batch_named_frame){.places = &place, .place_count = 1});
+		return batch_stack(batch, &frame, 1, false);
+	}
+	g_autofree uint32_t *frames = g_new(uint32_t, site->frame_count);
+	ingest_frames(recording->ingest, sum->layout, site->frames, site->frame_count, site->seen_ns, false, frames);
+	return batch_stack(batch, frames, site->frame_count, site->complete);
+}
+
+static void write_row(struct wall *wall, const struct sum *sum)
+{
+	struct recording *recording = wall->recording;
+	struct batch *batch = storage_batch(recording->setup.stages->storage);
+	/* Like unattributed CPU time, runnable time has weight but no samples: no stack was read. */
+	wall->uncounted_ns += sum->stretch.site ? sum->stretch.duration_ns : 0;
+	struct batch_sample row = {
+		.recording = recording->row.key,
+		.time_ns = sum->unix_ns,
+		.keep_time = recording->setup.options.timeline,
+		.tid = sum->stretch.tid,
+		.thread = sum->stretch.name,
+		.kind = SAMPLE_WAIT,
+		.state = sum->stretch.state,
+		.stack = stack_of(recording, batch, sum),
+		.count = wall->uncounted_ns / wall->period_ns,
+		.weight = sum->stretch.duration_ns,
+	};
+	wall->uncounted_ns %= wall->period_ns;
+	batch_add_sample(batch, &row);
+}
+
+static void write_sums(struct wall *wall)
+{
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, wall->sums);
+	for (void *sum; g_hash_table_iter_next(&iterator, &sum, NULL);)
+		write_row(wall, sum);
+	g_hash_table_remove_all(wall->sums);
+	wall->written_ns = clock_monotonic_ns();
+}
+
+static void on_stretch(void *context, const struct stretch *stretch)
+{
+	struct wall *wall = context;
+	struct sum key = {*stretch, rows_unix_ns(stretch->end_ns - stretch->duration_ns / 2),
+			  saved_maps_latest(wall->recording->saved_maps)};
+	if (wall->recording->setup.options.timeline) {
+		write_row(wall, &key);
+		return;
+	}
+	struct sum *sum = g_hash_table_lookup(wall->sums, &key);
+	if (sum) {
+		sum->stretch.duration_ns += stretch->duration_ns;
+		return;
+	}
+	key.stretch = stretch_copy(stretch);
+	layout_ref(key.layout);
+	g_hash_table_add(wall->sums, g_memdup2(&key, sizeof(key)));
+}
+
+static void *start(struct recording *recording)
+{
+	const struct record_options *options = &recording->setup.options;
+	if (options->clock != RECORD_CLOCK_WALL)
+		return NULL;
+	struct wall *wall = g_new(struct wall, 1);
+	*wall = (struct wall){.recording = recording,
+			      .period_ns = NS_PER_S / MIN(rows_delivered_hz(recording), MAX_HZ),
+			      .sums = g_hash_table_new_full(hash_sum, equal_sums, free_sum, NULL)};
+	struct waits_setup setup = {.event = recording->setup.stages->event,
+				    .unwinder = recording->setup.stages->unwinder,
+				    .saved_maps = recording->saved_maps,
+				    .reader = {.proc_fd = recording->setup.proc_fd, .period_ns = wall->period_ns},
+				    .stretch = on_stretch,
+				    .context = wall};
+	wall->failure = waits_new(&setup, &wall->waits);
+	return wall;
+}
+
+static void step(void *state, const struct pulse *pulse)
+{
+	struct wall *wall = state;
+	wall->collect_is_routine = pulse->now_ns >= wall->recording->next_collect_ns;
+}
+
+/* Only a flush or the end is worth an extra look at every idle thread. */
+static void collect(void *state)
+{
+	struct wall *wall = state;
+	int64_t hold_ns = MIN(g_hash_table_size(wall->sums) * NS_PER_S / ROWS_PER_SECOND, LONGEST_HOLD_NS);
+	if (!wall->collect_is_routine && wall->waits) {
+		wall->is_flushing = true;
+		waits_catch_up(wall->waits);
+	} else if (clock_monotonic_ns() - wall->written_ns >= hold_ns) {
+		write_sums(wall);
+	}
+	wall->collect_is_routine = false;
+}
+
+static bool has_passed(void *state, UNUSED int64_t time_ns)
+{
+	struct wall *wall = state;
+	if (wall->is_flushing && waits_has_caught_up(wall->waits)) {
+		write_sums(wall);
+		wall->is_flushing = false;
+	}
+	return !wall->is_flushing;
+}
+
+static void add_notes(void *state, json_t *notes)
+{
+	const struct wall *wall = state;
+	const char *trouble = wall->waits ? waits_trouble(wall->waits) : error_message(wall->failure);
+	if (trouble)
+		json_array_append_new(notes, json_sprintf("waits are missing: %s", trouble));
+	else if (waits_rate(wall->waits) < 0.9 * NS_PER_S / wall->period_ns)
+		json_array_append_new(
+			notes, json_sprintf("so many threads are active that each one's waits are read at %.1f Hz",
+					    waits_rate(wall->waits)));
+}
+
+static void finish(void *state)
+{
+	struct wall *wall = state;
+	write_sums(wall);
+	waits_free(wall->waits);
+	error_free(wall->failure);
+	g_hash_table_unref(wall->sums);
+	g_free(wall);
+}
+
+const struct addon wall_addon = {.start = start,
+				 .step = step,
+				 .collect = collect,
+				 .has_passed = has_passed,
+				 .notes = add_notes,
+				 .finish = finish};

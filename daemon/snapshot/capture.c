@@ -1,0 +1,121 @@
+/*
+ * Copies the registers and the stack of every thread. Each is stopped on its own, for as long as the copy takes, and
+ * only if that cannot show: one in a call that a stop would cut short or prolong is read from outside instead.
+ */
+#include "daemon/snapshot/capture.h"
+
+#include <fcntl.h>
+
+#include "common/clock.h"
+#include "daemon/inject/pick.h"
+#include "daemon/unwind/stopped.h"
+#include "daemon/wait/arch/arch.h"
+
+#define MAX_STACK (8 << 20)
+#define MAX_TOTAL (128 << 20)
+#define PATIENCE_NS (20 * NS_PER_S)
+#define ATTEMPTS 3
+
+struct capture {
+	struct tracer *tracer;
+	int proc_fd;
+	const struct caller *caller;
+	size_t max_stack;
+	int64_t deadline_ns;
+};
+
+static void clear_captured(void *data)
+{
+	struct captured *thread = data;
+	g_clear_pointer(&thread->stack, g_bytes_unref);
+	g_free(thread->trouble);
+}
+
+static void copy_stack(const struct capture *capture, struct captured *thread)
+{
+	g_clear_pointer(&thread->stack, g_bytes_unref);
+	thread->stack =
+		look_at_stack(thread->tid, thread->regs.value[ARCH_REG_SP], capture->max_stack, &thread->stack_addr);
+}
+
+static struct error *read_stopped(const struct capture *capture, struct captured *thread, bool is_running)
+{
+	if (clock_monotonic_ns() > capture->deadline_ns)
+		return error_new(ERROR_BUSY, "there was no time left to stop it");
+	struct tracee tracee;
+	struct pick pick = {.tids = &thread->tid, .tid_count = 1, .only_at_once = !is_running};
+	TRY(pick_thread(capture->tracer, &pick, &tracee));
+	struct error *err = access_check(capture->caller, capture->proc_fd);
+	if (!err && !stopped_read_regs(thread->tid, &thread->regs))
+		err = error_new(ERROR_GONE, "the thread has ended");
+	if (!err)
+		copy_stack(capture, thread);
+	return tracee_finish(&tracee, err);
+}
+
+/* ERROR_BUSY if it moved on while it was being read. */
+static struct error *read_once(const struct capture *capture, struct captured *thread)
+{
+	CLEANUP(fd_close) int schedule_fd = proc_open_file(capture->proc_fd, thread->tid, "schedstat", O_RDONLY);
+	struct schedule before = {0}, after = {0};
+	struct look look;
+	look_at_schedule(schedule_fd, &before);
+	TRY(look_at_thread(capture->proc_fd, thread->tid, &look));
+	g_strlcpy(thread->name, look.name, sizeof(thread->name));
+	thread->state = look.state ?: "running";
+	if (!look.state)
+		return read_stopped(capture, thread, true);
+	if (strcmp(look.state, "disk") != 0 && cpu_stop_risk(&look.call) == RISK_NONE) {
+		/* Perhaps a debugger has it; from outside it shows all but the frame pointer. */
+		CLEANUP(error_free) struct error *err = read_stopped(capture, thread, false);
+		if (!err)
+			return NULL;
+	}
+	thread->regs = arch_regs_of_call(&look.call);
+	copy_stack(capture, thread);
+	if (!look_at_schedule(schedule_fd, &after))
+		return error_new(ERROR_GONE, "the thread has ended");
+	return schedule_has_moved(&before, &after) ? error_new(ERROR_BUSY, "it did not keep still") : NULL;
+}
+
+static struct error *read_thread(const struct capture *capture, struct captured *thread)
+{
+	struct error *err = read_once(capture, thread);
+	for (int attempt = 1; err && error_kind(err) == ERROR_BUSY && attempt < ATTEMPTS; attempt++) {
+		error_free(err);
+		err = read_once(capture, thread);
+	}
+	return err;
+}
+
+struct error *capture_threads(pid_t pid, int proc_fd, const struct caller *caller, GArray **ret)
+{
+	CLEANUP(tracer_free) struct tracer *tracer = NULL;
+	TRY(tracer_new(pid, proc_fd, &tracer));
+	g_autoptr(GArray) tids = proc_list_threads(proc_fd),
+			  threads = g_array_new(FALSE, FALSE, sizeof(struct captured));
+	g_array_set_clear_func(threads, clear_captured);
+	struct capture capture = {tracer, proc_fd, caller, MIN(MAX_STACK, MAX_TOTAL / MAX(tids->len, 1)),
+				  clock_monotonic_ns() + PATIENCE_NS};
+	for (size_t i = 0; i < tids->len; i++) {
+		struct captured thread = {.tid = g_array_index(tids, pid_t, i)};
+		CLEANUP(error_free) struct error *err = read_thread(&capture, &thread);
+		if (err)
+			clear_captured(&thread);
+		if (err && error_kind(err) == ERROR_GONE)
+			continue;
+		if (err && (!thread.state || error_kind(err) == ERROR_UNSUPPORTED))
+			return TAKE(err);
+		if (err) {
+			thread.regs.known = 0;
+			thread.trouble = g_strdup(error_message(err));
+		}
+		g_array_append_val(threads, thread);
+	}
+	if (!threads->len)
+		return error_new(ERROR_GONE, "it has exited");
+	/* What was read from outside is the caller's to see only if the process has not gained privileges meanwhile. */
+	TRY(access_check(caller, proc_fd));
+	*ret = TAKE(threads);
+	return NULL;
+}

@@ -1,0 +1,33 @@
+/*
+ * A place where a thread was seen to wait. It is unwound once; a thread is there again if its pc, its stack pointer and
+ * every return address are the same, which takes one small read to tell. The reader thread makes sites, and the event
+ * loop unwinds them.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "daemon/wait/look.h"
+
+struct site {
+	struct arch_regs regs;
+	int64_t seen_ns;
+	uint64_t stack_addr;
+	GBytes *stack; /* The loop's, once it is handed over; NULL when it has been unwound. */
+
+	/* The rest is written once, before this is set. */
+	atomic_bool is_unwound;
+	uint64_t *frames, *sps;
+	size_t frame_count;
+	bool complete;
+	bool can_be_matched; /* Each frame is a return address in the copy, just below its stack pointer. */
+};
+
+/* Copies the thread's stack, up to max_size bytes. */
+struct site *site_new(pid_t tid, const struct proc_call *call, int64_t now_ns, size_t max_size);
+struct site *site_ref(struct site *site);
+void site_unref(struct site *site); /* Accepts NULL. */
+
+void site_set_frames(struct site *site, const uint64_t *frames, const uint64_t *sps, size_t count, bool complete);
+/* Whether the thread is blocked at the site now. */
+bool site_matches(const struct site *site, pid_t tid, const struct proc_call *call);

@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# profctl stack gives every thread's stack, grouped, with or without a daemon or a recording, and disturbs no call.
+# shellcheck source=tests/system/lib.sh
+. "$SRCDIR/tests/system/lib.sh"
+need jq
+need_ptrace
+
+# Lines of: name, number of threads, state, whether complete, functions from the root.
+snapshot() {
+	profctl stack --format json "$target" |
+		jq -r '.[] | [.threads[0].name, (.threads | length), .state, .complete, ([.frames[].function] | reverse | join(";"))]
+			| join(" ")' >stacks.log
+}
+
+has() { grep -qE "^$1" stacks.log; }
+
+shows_all() {
+	snapshot
+	has 'waiter 1 futex true .*;run_thread;waiter;.*pthread_mutex_lock' &&
+		has 'holder 1 clock_nanosleep true .*;run_thread;holder;sleep_for;' &&
+		has 'spinner 1 running true .*;run_thread;spinner;compute_for' &&
+		has 'poller 1 epoll_wait true .*;run_thread;poller;' &&
+		has 'writer 1 write true .*;run_thread;writer;' &&
+		has 'reader 1 read true .*;run_thread;reader;read_into_buffer;' &&
+		has 'allocator 1 read true .*;run_thread;allocator;read_into_alloca;' &&
+		has 'idler 30 pause true .*;run_thread;idler;' &&
+		has 'waiters(-fp)? 1 pause true _start;.*;main;idler;'
+}
+
+start_target waiters-fp 30
+patience=30 wait_until shows_all
+profctl stack "$target" >plain.log
+grep -qE '^30 threads, pause: [0-9]+ idler, .* and 22 more$' plain.log || fail "idle threads are not grouped"
+grep -qE '^  #[0-9]+ +holder at .*waiters.c:[0-9]+ in waiters-fp$' plain.log || fail "a frame lacks its line"
+assert_equal "$(profctl stack --format csv "$target" | grep -c ',idler,pause,.*,run_thread,')" 30 "rows of CSV"
+! grep -q profd "/proc/$target/maps" || fail "something was left in the target"
+assert_equal "$(cat target.log)" ready "the target's output"
+
+# A stopped process stays stopped.
+kill -STOP "$target"
+all_stopped() { ! grep -h '^State' "/proc/$target"/task/*/status | grep -qv 'T (stopped)'; }
+wait_until all_stopped
+snapshot
+has 'spinner 1 stopped true .*;spinner;' || fail "a stopped thread has no stack"
+wait_until all_stopped
+kill -KILL "$target"
+wait "$target" || true
+assert_refused 1 'no such process|No such process|has exited' profctl stack "$target"
+
+start_daemon
+start_target waiters 30
+profctl attach "$target"
+for _ in 1 2 3; do patience=30 wait_until shows_all; done
+wait_until has_samples "$target" compute_for
+profctl detach "$target"
+assert_equal "$(cat target.log)" ready "the target's output"
