@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS profd_shard.recording (
 
 CREATE TABLE IF NOT EXISTS profd_shard.frame (
 	id UInt64, function String, module String, path String, build_id String, file String,
-	address UInt64, line Int64, origin UInt8, inlined UInt8, allocator UInt8
+	address UInt64, line Int64, origin UInt8, inlined UInt8, allocator UInt8, name_level UInt8
 ) ENGINE = ReplacingMergeTree() ORDER BY id SETTINGS index_granularity = 256;
 
 CREATE TABLE IF NOT EXISTS profd_shard.stack (

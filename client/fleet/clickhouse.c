@@ -129,8 +129,13 @@ static struct error *refusal(const struct clickhouse *server, long status, GStri
 	/* The text of these two can name the user. */
 	if (status == 401 || g_str_has_prefix(answer->str, "Code: 516"))
 		return error_new(ERROR_DENIED, "%s: wrong or missing user or password; see --credentials", server->url);
+	if (g_str_has_prefix(answer->str, "Code: 81") && strstr(answer->str, "profd"))
+		return error_new(ERROR_NOT_FOUND, "nothing has been shipped to %s yet", server->url);
 	g_string_truncate(answer, MIN(answer->len, MAX_MESSAGE_BYTES));
 	char *message = strstr(answer->str, label);
+	char *repeat = strstr(answer->str, ", e.what()");
+	if (repeat)
+		*repeat = '\0';
 	message = g_strdelimit(message ? message + strlen(label) : answer->str, "\r\n\t", ' ');
 	if (g_str_has_prefix(answer->str, "Code: 279") || g_str_has_prefix(answer->str, "Code: 210"))
 		return error_new(ERROR_BUSY, "%s: a shard does not answer: %s", server->url, g_strstrip(message));

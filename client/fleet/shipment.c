@@ -71,7 +71,7 @@ static uint64_t put_frame(struct shipment *shipment, const struct stored_frame *
 	const struct stored_module *module = frame->module ?: &(struct stored_module){0};
 	uint64_t address = frame->is_code || frame->origin == ORIGIN_JIT ? frame->address : 0;
 	const char *texts[] = {place->function, module->name, module->path, module->build_id, place->file};
-	uint8_t flags[] = {frame->origin, place->inlined, place->allocator};
+	uint8_t flags[] = {frame->origin, place->inlined, place->allocator, frame->level};
 	uint64_t key = hash_step(hash_step(0, address), place->line);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		key = hash_step(key,

@@ -59,10 +59,11 @@ static void read_frame(void *context, struct reader *in)
 	frame.origin = origin <= ORIGIN_PROFILER ? origin : ORIGIN_UNKNOWN;
 	frame.inlined = row_u8(in);
 	PROFILE_AT(profile, function, frame.function)->allocator |= row_u8(in);
+	enum name_level level = row_u8(in);
 	if (module.name) {
 		frame.module = profile_add_module(profile, &module);
 		struct profile_module *known = PROFILE_AT(profile, module, frame.module);
-		known->has_debug |= frame.file != NULL;
+		known->has_debug |= level == NAME_DEBUG;
 		known->lacks_debug = !known->has_debug && (known->lacks_debug || frame.address);
 	}
 	if (!(fetch->parts & PROFILE_LINES)) {
@@ -93,7 +94,7 @@ static struct error *fetch_all(struct fleet *fleet, const GArray *keys, struct f
 	if (frame_ids->len)
 		TRY(fleet_query(
 			fleet,
-			"SELECT id, function, module, path, build_id, file, address, line, origin, inlined, allocator "
+			"SELECT id, function, module, path, build_id, file, address, line, origin, inlined, allocator, name_level "
 			"FROM frame FINAL WHERE id IN ids",
 			frame_ids, read_frame, fetch));
 	for (size_t i = 0; i < keys->len; i++) {

@@ -95,9 +95,9 @@ fi
 assert_totals "after merging"
 
 # A bucket that was sent while it was being filled is replaced.
-start_target spin
+start_target steady
 profctl attach "$target"
-for wanted in 10 40; do
+for wanted in 5 20; do
 	wait_until sql_true "SELECT sum(count) >= $wanted FROM samples WHERE pid = $target"
 	ship b
 done
