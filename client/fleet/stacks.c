@@ -92,11 +92,11 @@ static struct error *fetch_all(struct fleet *fleet, const GArray *keys, struct f
 			fetch));
 	g_autoptr(GArray) frame_ids = distinct(fetch->frame_keys);
 	if (frame_ids->len)
-		TRY(fleet_query(
-			fleet,
-			"SELECT id, function, module, path, build_id, file, address, line, origin, inlined, allocator, name_level "
-			"FROM frame FINAL WHERE id IN ids",
-			frame_ids, read_frame, fetch));
+		TRY(fleet_query(fleet,
+				"SELECT id, function, module, path, build_id, file, address, line, origin, inlined, "
+				"allocator, name_level "
+				"FROM frame FINAL WHERE id IN ids",
+				frame_ids, read_frame, fetch));
 	for (size_t i = 0; i < keys->len; i++) {
 		int64_t number = id_map_get(&fetch->stack_numbers, g_array_index(keys, uint64_t, i));
 		struct fetched_stack *stack =

@@ -32,7 +32,8 @@ static void index_joints(struct corpus *corpus)
 	for (size_t i = 0; i < corpus->leaves->len; i++) {
 		uint32_t leaf = g_array_index(corpus->leaves, uint32_t, i), node = leaf;
 		for (int up = 0; up <= LAST_CALLERS && node; up++, node = nodes[node].parent)
-			g_array_append_vals(corpus->joints->pdata[nodes[node].frame], &(struct splice){leaf, node, node}, 1);
+			g_array_append_vals(corpus->joints->pdata[nodes[node].frame],
+					    &(struct splice){leaf, node, node}, 1);
 	}
 }
 
@@ -114,13 +115,17 @@ static uint32_t put_frame(struct corpus *corpus, uint32_t number)
 {
 	const struct stored_frame *frame = stack_tree_frame(corpus->tree, number);
 	const struct stored_module *from = frame->module;
-	uint32_t module = from ? batch_module(corpus->batch, &(struct batch_module){from->identity, from->build_id, from->path}) : 0;
+	uint32_t module =
+		from ? batch_module(corpus->batch, &(struct batch_module){from->identity, from->build_id, from->path})
+		     : 0;
 	g_autofree struct source_place *places = g_new(struct source_place, frame->place_count);
 	for (uint32_t i = 0; i < frame->place_count; i++)
-		places[i] = (struct source_place){frame->places[i].function, frame->places[i].file, frame->places[i].line};
+		places[i] =
+			(struct source_place){frame->places[i].function, frame->places[i].file, frame->places[i].line};
 	if (!frame->is_code)
-		return batch_named_frame(corpus->batch, &(struct batch_named_frame){module, frame->address, frame->origin, places,
-										    frame->place_count});
+		return batch_named_frame(
+			corpus->batch,
+			&(struct batch_named_frame){module, frame->address, frame->origin, places, frame->place_count});
 	if (!id_map_get(&corpus->named, number))
 		batch_name(corpus->batch, module, frame->address, frame->level, places, frame->place_count);
 	id_map_put(&corpus->named, number, true);

@@ -30,8 +30,15 @@ static void start_batch(struct replay *replay, int services)
 	corpus_use(replay->corpus, replay->batch);
 	for (int i = 0; i < services; i++) {
 		g_autofree char *service = g_strdup_printf("service%d", i);
-		struct batch_recording recording = {.key = i + 1, .host = "bench", .service = service, .revision = "1", .comm = service,
-						    .clock = "cpu", .pid = 100 + i, .hz = HZ, .started_ns = replay->start * NS_PER_S,
+		struct batch_recording recording = {.key = i + 1,
+						    .host = "bench",
+						    .service = service,
+						    .revision = "1",
+						    .comm = service,
+						    .clock = "cpu",
+						    .pid = 100 + i,
+						    .hz = HZ,
+						    .started_ns = replay->start * NS_PER_S,
 						    .ended_ns = replay->end * NS_PER_S};
 		batch_put_recording(replay->batch, &recording);
 	}
@@ -39,8 +46,13 @@ static void start_batch(struct replay *replay, int services)
 
 static void add(struct replay *replay, int service, int64_t time, uint32_t drawn, int64_t count)
 {
-	struct batch_sample sample = {.recording = service + 1, .time_ns = time * NS_PER_S, .tid = 100 + service, .thread = "main",
-				      .stack = corpus_stack(replay->corpus, drawn), .count = count, .weight = count * (NS_PER_S / HZ)};
+	struct batch_sample sample = {.recording = service + 1,
+				      .time_ns = time * NS_PER_S,
+				      .tid = 100 + service,
+				      .thread = "main",
+				      .stack = corpus_stack(replay->corpus, drawn),
+				      .count = count,
+				      .weight = count * (NS_PER_S / HZ)};
 	batch_add_sample(replay->batch, &sample);
 }
 
@@ -83,7 +95,8 @@ static struct error *replay_live(struct replay *replay, int64_t step)
 	/* As far behind as a daemon's upkeep is on average. */
 	TRY(tidy(replay, replay->end - 5 * MINUTE));
 	printf("%.1f bytes a sample; CPU: %.2f us a sample to commit, %.2f us to summarize\n", bytes / samples,
-	       (double)writing_ns / 1e3 / samples, (double)(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1e3 / samples);
+	       (double)writing_ns / 1e3 / samples,
+	       (double)(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / 1e3 / samples);
 	return NULL;
 }
 
@@ -126,7 +139,8 @@ static struct error *replay_month(struct replay *replay, int services)
 static struct error *run(char **argv)
 {
 	bool month = !strcmp(argv[1], "month");
-	int64_t end = strtoll(argv[4], NULL, 10), length = strtoll(argv[5], NULL, 10), last = strtoll(argv[6], NULL, 10);
+	int64_t end = strtoll(argv[4], NULL, 10), length = strtoll(argv[5], NULL, 10),
+		last = strtoll(argv[6], NULL, 10);
 	CLEANUP(corpus_free) struct corpus *corpus = NULL;
 	CLEANUP(store_close) struct store *store = NULL;
 	TRY(corpus_load(argv[2], month ? 1 : last, &corpus));

@@ -58,7 +58,7 @@ assert_equal "$(profctl report --fleet "$fleet" --recording "$id" --format csv)"
 profctl report --fleet "$fleet" | grep parse_number
 
 same sql --format csv "SELECT kind, leaf, sum(count) AS n, sum(weight) AS w FROM samples GROUP BY kind, leaf"
-same sql --format csv "SELECT DISTINCT folded, complete FROM stacks WHERE folded LIKE 'main;serve;handle%'"
+same sql --format csv "SELECT DISTINCT folded, complete FROM stacks WHERE id IN (SELECT stack_id FROM samples)"
 same sql --format csv "SELECT name, value FROM markers WHERE service = 'shop'"
 assert_refused 1 'readonly' profctl sql --fleet "$fleet" 'DROP TABLE bucket'
 assert_refused 1 'Syntax error' profctl sql --fleet "$fleet" 'SELEC 1'
