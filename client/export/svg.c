@@ -10,7 +10,7 @@
 #define HEADING_HEIGHT 36
 #define ROW_HEIGHT 17
 #define LETTER_WIDTH 6.7 /* Of a monospace font at 11 px. */
-#define NARROWEST_BOX 0.1
+#define NARROWEST_BOX 0.25
 
 struct box {
 	const char *name;

@@ -1,9 +1,9 @@
 /* Gathers the rows of a file to import. */
 #include "client/import/imported.h"
 
-#include "common/clock.h"
+#include <math.h>
 
-#define SLICE_NS (10 * NS_PER_S) /* The database's finest bucket. */
+#define GOLDEN_RATIO 1.6180339887498949
 #define MAX_SPREAD_ROWS 1000000
 #define MAX_TOTAL (INT64_C(1) << 60) /* Leaves SQL room to sum several imports. */
 
@@ -106,39 +106,44 @@ struct error *imported_add_heap(struct imported *imported, const struct batch_he
 	return NULL;
 }
 
-static int64_t fraction(int64_t value, int64_t numerator, int64_t denominator)
+/* What a row is divided by: its samples or, where it has only bytes, those. */
+static int64_t units_of(const struct batch_sample *sample)
 {
-	return (int64_t)((__int128)value * numerator / denominator);
+	return sample->count ?: sample->weight;
 }
 
-/* Into how many equal slices of time the samples can be cut without making too many rows. */
-static int64_t count_slices(const struct imported *imported, int64_t duration_ns)
+/* The shortest slices of time that do not make too many rows. */
+static int64_t choose_slice_ns(const struct imported *imported, int64_t duration_ns)
 {
-	for (int64_t slices = (duration_ns + SLICE_NS - 1) / SLICE_NS; slices > 1; slices /= 2) {
+	int64_t slice_ns = IMPORT_BUCKET_NS;
+	for (; slice_ns < duration_ns; slice_ns *= 2) {
 		int64_t rows = 0;
 		for (guint i = 0; i < imported->sample_order->len; i++)
-			rows += MIN(((const struct batch_sample *)imported->sample_order->pdata[i])->count, slices);
+			rows += MIN(units_of(imported->sample_order->pdata[i]), duration_ns / slice_ns);
 		if (rows <= MAX_SPREAD_ROWS)
-			return slices;
+			break;
 	}
-	return 1;
+	return slice_ns;
 }
 
-/* first is the slice to start at: stacks with few samples take turns, so that the slices fill evenly. */
+/*
+ * Unit k of n is taken to fall (k + phase) / n of the way through the recording; those in one slice make a row.
+ * phase is from 0 up to 1, and differs between stacks so that the rare ones do not all fall together.
+ */
 static void spread(struct batch *batch, const struct batch_recording *recording, const struct batch_sample *whole,
-		   int64_t slices, int64_t first)
+		   int64_t slice_ns, double phase)
 {
-	int64_t parts = CLAMP(whole->count, 1, slices), count = 0, weight = 0;
-	for (int64_t part = 0; part < parts; part++) {
-		int64_t slice = (first + fraction(slices, part, parts)) % slices;
+	const __int128 units = units_of(whole), duration_ns = recording->ended_ns - recording->started_ns;
+	const int64_t offset_ns = (int64_t)(phase * (double)(duration_ns - 1));
+	for (int64_t done = 0, next; done < units; done = next) {
 		struct batch_sample sample = *whole;
 		sample.recording = recording->key;
-		sample.time_ns =
-			recording->started_ns + fraction(recording->ended_ns - recording->started_ns, slice, slices);
-		sample.count = fraction(whole->count, part + 1, parts) - count;
-		count += sample.count;
-		sample.weight = (whole->count ? fraction(whole->weight, count, whole->count) : whole->weight) - weight;
-		weight += sample.weight;
+		sample.time_ns = recording->started_ns + (int64_t)((done * duration_ns + offset_ns) / units);
+		int64_t slice_end_ns = (sample.time_ns / slice_ns + 1) * slice_ns - recording->started_ns;
+		next = (int64_t)MIN((slice_end_ns * units - offset_ns + duration_ns - 1) / duration_ns, units);
+		sample.count = whole->count ? next - done : 0;
+		sample.weight =
+			(int64_t)((__int128)whole->weight * next / units - (__int128)whole->weight * done / units);
 		batch_add_sample(batch, &sample);
 	}
 }
@@ -160,9 +165,10 @@ void imported_finish(struct imported *imported, struct batch_recording *recordin
 		recording->heap_bytes = imported->heap_bytes ?: 1;
 	batch_put_recording(imported->batch, recording);
 
-	int64_t slices = count_slices(imported, recording->ended_ns - recording->started_ns);
+	int64_t slice_ns = choose_slice_ns(imported, recording->ended_ns - recording->started_ns);
 	for (guint i = 0; i < imported->sample_order->len; i++)
-		spread(imported->batch, recording, imported->sample_order->pdata[i], slices, i % slices);
+		spread(imported->batch, recording, imported->sample_order->pdata[i], slice_ns,
+		       fmod(i * GOLDEN_RATIO, 1));
 	if (imported->heap->len)
 		batch_add_heap(imported->batch, recording->key, recording->started_ns,
 			       &g_array_index(imported->heap, struct batch_heap_row, 0), imported->heap->len);

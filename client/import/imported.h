@@ -1,9 +1,11 @@
 /* What a file held, gathered in memory so that nothing is stored unless all of it was good. */
 #pragma once
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "db/batch.h"
 
+#define IMPORT_BUCKET_NS (10 * NS_PER_S) /* The database's finest. */
 #define IMPORT_MAX_DEPTH 16384
 #define IMPORT_MAX_NAME_BYTES (64 << 10)
 #define IMPORT_MAX_ROWS 2000000 /* Distinct combinations of stack, thread and labels. */

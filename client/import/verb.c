@@ -80,7 +80,8 @@ static struct error *read_request(struct invocation *call, struct request *reque
 		OPTION_TEXT("service", &request->service, "NAME", "The service (the file's name)"),
 		OPTION_TEXT("revision", &request->revision, "TEXT", "The revision (pprof's short build id)"),
 		OPTION_TEXT("host", &request->host, "NAME", "Where it was recorded (this machine)"),
-		OPTION_TEXT("at", &request->at, "TIME", "When it began (as pprof says, else so that it ends now)"),
+		OPTION_TEXT("at", &request->at, "TIME",
+			    "When it began (as pprof says, else so that it has just ended)"),
 		OPTION_TEXT("duration", &request->duration, "DURATION", "How long it ran (as pprof says, else 10s)"),
 		OPTION_TEXT("hz", &request->hz, "N", "The rate at which it was sampled (as pprof says, else 99)"),
 		OPTION_TEXT("kind", &request->kind, "KIND", "Folded: cpu (the default), user, wait, alloc or live"),
@@ -122,7 +123,7 @@ static struct error *place_in_time(const struct request *request, const struct i
 	int64_t duration_ns = request->duration_ns ?: imported->duration_ns ?: ASSUMED_DURATION_NS;
 	if (duration_ns > MAX_DURATION_NS)
 		return error_new(ERROR_INVALID, "it lasts longer than the limit of a year; give a shorter --duration");
-	recording->started_ns = request->at_ns ?: imported->time_ns ?: (now_ns - duration_ns) / NS_PER_S * NS_PER_S;
+	recording->started_ns = request->at_ns ?: imported->time_ns ?: (now_ns - duration_ns) / IMPORT_BUCKET_NS * IMPORT_BUCKET_NS;
 	if (recording->started_ns > now_ns + FUTURE_SLACK_NS)
 		return error_new(ERROR_INVALID, "it starts in the future, at %s; give an earlier --at",
 				 when_local(recording->started_ns).text);
@@ -179,7 +180,8 @@ static void report(const struct request *request, const struct imported *importe
 	guint stacks = MAX(imported->sample_order->len, imported->heap->len);
 	printf("Imported recording %" PRId64 " of service %s: ", id, service);
 	if (recording->samples)
-		printf("%" PRIu64 " samples (%s) in ", recording->samples, units_duration(imported->weight).text);
+		printf("%" PRIu64 " %s (%s) in ", recording->samples, recording->samples == 1 ? "sample" : "samples",
+		       units_duration(imported->weight).text);
 	printf("%u %s, %s\n", stacks, stacks == 1 ? "stack" : "stacks",
 	       when_range(recording->started_ns, recording->ended_ns).text);
 	fflush(stdout);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "client/web/api.h"
+#include "common/clock.h"
 
 /* What some recordings have in common. */
 struct group {
@@ -28,14 +29,13 @@ static unsigned kinds_of(const struct profile_recording *recording)
 	return kinds | 1 << (g_strcmp0(recording->clock, "user") ? SELECT_CPU : SELECT_USER);
 }
 
-/* recordings is oldest first, and so is the result. Those with no such name are left out. */
-static GPtrArray *group_by(const GPtrArray *recordings, bool by_revision)
+static GPtrArray *group_by_service(const GPtrArray *recordings)
 {
 	GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
 	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < recordings->len; i++) {
 		const struct profile_recording *recording = recordings->pdata[i];
-		const char *name = by_revision ? recording->revision : recording->service;
+		const char *name = recording->service;
 		if (!name || !*name)
 			continue;
 		struct group *group = g_hash_table_lookup(by_name, name);
@@ -60,13 +60,30 @@ static json_t *describe(const struct group *group)
 			 api_time(group->until_ns));
 }
 
+/* A service's helper programs have build ids of their own, but are no deploy. */
+static bool is_helper(const struct profile_recording *recording, const struct group *stretch)
+{
+	return recording->parent_id && profile_recording_end(recording) <= stretch->until_ns + NS_PER_S;
+}
+
 static json_t *describe_revisions(const GPtrArray *recordings)
 {
-	g_autoptr(GPtrArray) groups = group_by(recordings, true);
-	json_t *revisions = json_array();
-	for (guint i = 0; i < groups->len; i++)
-		json_array_append_new(revisions, describe(groups->pdata[i]));
-	return revisions;
+	json_t *stretches = json_array();
+	struct group stretch = {0};
+	for (guint i = 0; i < recordings->len; i++) {
+		const struct profile_recording *recording = recordings->pdata[i];
+		if (!recording->revision || !*recording->revision || is_helper(recording, &stretch))
+			continue;
+		if (recording->revision != stretch.name) {
+			if (stretch.name)
+				json_array_append_new(stretches, describe(&stretch));
+			stretch = (struct group){.name = recording->revision, .since_ns = recording->started_ns};
+		}
+		stretch.until_ns = MAX(stretch.until_ns, profile_recording_end(recording));
+	}
+	if (stretch.name)
+		json_array_append_new(stretches, describe(&stretch));
+	return stretches;
 }
 
 static json_t *describe_service(const struct group *group)
@@ -101,24 +118,7 @@ static GPtrArray *recordings_by_start(const struct profile *profile)
 json_t *api_revisions(const struct profile *profile)
 {
 	g_autoptr(GPtrArray) recordings = recordings_by_start(profile);
-	json_t *stretches = json_array();
-	struct group stretch = {0};
-	for (guint i = 0; i <= recordings->len; i++) {
-		const struct profile_recording *recording = i < recordings->len ? recordings->pdata[i] : NULL;
-		/* A service's helper programs have build ids of their own, but are no deploy. */
-		if (recording && (!recording->revision || (recording->parent_id && stretch.name &&
-							   profile_recording_end(recording) <= stretch.until_ns)))
-			continue;
-		if (!recording || recording->revision != stretch.name) {
-			if (stretch.name)
-				json_array_append_new(stretches, describe(&stretch));
-			if (!recording)
-				break;
-			stretch = (struct group){.name = recording->revision, .since_ns = recording->started_ns};
-		}
-		stretch.until_ns = MAX(stretch.until_ns, profile_recording_end(recording));
-	}
-	return stretches;
+	return describe_revisions(recordings);
 }
 
 static int compare_recency(const void *left, const void *right)
@@ -136,7 +136,7 @@ struct error *api_services(struct api_request *request)
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	TRY(api_load(request, 0, &selector, &profile));
 	g_autoptr(GPtrArray) recordings = recordings_by_start(profile);
-	g_autoptr(GPtrArray) groups = group_by(recordings, false);
+	g_autoptr(GPtrArray) groups = group_by_service(recordings);
 	g_ptr_array_sort(groups, compare_recency);
 	json_t *services = json_array();
 	for (guint i = 0; i < groups->len; i++)

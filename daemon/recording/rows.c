@@ -136,6 +136,7 @@ void rows_add_shortfall(struct recording *recording, struct shortfall *shortfall
 	struct batch_sample row = {
 		.recording = recording->row.key,
 		.time_ns = recording->row.ended_ns ?: clock_unix_ns(),
+		.keep_time = recording->setup.options.timeline,
 		.thread = thread,
 		.kind = kind_of_ticks(recording),
 		.stack = batch_stack(batch, &frame, 1, false),

@@ -3,11 +3,20 @@ import { svg } from "./dom.js";
 import * as format from "./format.js";
 
 /**
+ * @typedef {object} Step
+ * @property {number} since Where the step before it ends.
+ * @property {number} until
+ * @property {number | null} value Cores, bytes a second or live bytes; null where nothing was recorded.
+ * @property {number} missing How many of its seconds were not recorded.
+ * @property {boolean} spike
+ * @property {string} cause Of a spike, or "".
+ */
+
+/**
  * @typedef {object} TimelineData
  * @property {string} kind
  * @property {format.Unit} unit
- * @property {{since: number, until: number, value: number | null, spike: boolean, cause: string}[]} steps Each starts where the one
- *   before ends. A value is cores, bytes a second or live bytes; null where nothing was recorded.
+ * @property {Step[]} steps
  * @property {{time: number, name: string}[]} markers
  * @property {import("./selection.js").Revision[]} revisions
  */
@@ -69,7 +78,15 @@ export class Chart {
 			{ id: "hatch", width: 7, height: 7, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
 			svg("line", { class: "hatch", y2: 7 }),
 		);
-		const parts = [...this.#axes(), ...this.#bars(), ...this.#revisions(), this.overlay, ...this.#markers()];
+		const parts = [
+			...this.#axes(),
+			...this.#gaps(),
+			...this.#bars(),
+			...this.#revisions(),
+			this.overlay,
+			...this.#markers(),
+			...this.#cause(),
+		];
 		this.element = svg("svg", { width, height: HEIGHT, "aria-hidden": "true" }, hatch, ...parts);
 	}
 
@@ -124,10 +141,39 @@ export class Chart {
 		}
 	}
 
+	*#gaps() {
+		const { steps } = this.data;
+		for (let first = 0, end = 0; first < steps.length; first = ++end) {
+			while (steps[end]?.value === null) end++;
+			if (end === first) continue;
+			const gap = { since: steps[first].since, until: steps[end - 1].until };
+			const [left, right] = [this.x(gap.since), this.x(gap.until)];
+			yield this.#block("gap", gap);
+			const place = { class: "gap-name", x: (left + right) / 2, y: BOTTOM - 20, "text-anchor": "middle" };
+			if (right - left > 80) yield svg("text", place, "not recorded");
+		}
+	}
+
+	/** Names what was running in the highest spike, beside it. */
+	*#cause() {
+		const { steps } = this.data;
+		const [highest] = steps.filter(({ cause }) => cause).sort((a, b) => (b.value ?? 0) - (a.value ?? 0));
+		if (!highest) return;
+		const side = this.x(highest.since) > this.width - 300 ? -1 : 1;
+		let edge = steps.indexOf(highest);
+		while (steps[edge + side]?.spike) edge += side;
+		const x = this.x(side > 0 ? steps[edge].until : steps[edge].since) + 6 * side;
+		yield svg(
+			"text",
+			{ class: "cause", x, y: TOP + 40, "text-anchor": side < 0 && "end" },
+			fit(highest.cause, 280),
+		);
+	}
+
 	*#bars() {
 		const gap = this.width / this.data.steps.length > 4 ? 1 : 0;
 		for (const step of this.data.steps) {
-			if (step.value === null) yield this.#block("gap", step);
+			if (step.value !== null && step.missing > (step.until - step.since) / 4) yield this.#block("partial", step);
 			if (!step.value) continue;
 			const height = Math.max((step.value / this.most) * (BOTTOM - TOP), 1);
 			yield this.#block(step.spike ? "spike" : "use", step, BOTTOM - height, BOTTOM, gap);
@@ -168,7 +214,7 @@ export class Chart {
 			if (range.until <= this.since || range.since >= this.until) continue;
 			this.overlay.append(
 				this.#block(`range ${range.name.toLowerCase()}`, range),
-				svg("text", { class: "range-name", x: this.x(range.since) + 6, y: TOP + 28 }, range.name),
+				svg("text", { class: "range-name", x: this.x(range.since) + 6, y: TOP + 26 }, range.name),
 			);
 		}
 	}

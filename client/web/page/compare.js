@@ -58,8 +58,9 @@ export class CompareView {
 	rangeUse = {
 		ranges: () =>
 			Object.entries(this.#sides()).flatMap(([key, side]) => {
-				const range = rangeOf(side) ?? selection.service().revisions.find(({ name }) => name === side);
-				return range ? [{ ...range, name: key === "before" ? "Before" : "After" }] : [];
+				const range = rangeOf(side);
+				const ranges = range ? [range] : selection.service().revisions.filter(({ name }) => name === side);
+				return ranges.map((each) => ({ ...each, name: key === "before" ? "Before" : "After" }));
 			}),
 		choose: (range) => {
 			const side = this.#next;
@@ -84,7 +85,7 @@ export class CompareView {
 	/** Until sides are chosen: the selected range against what led up to it, the last two revisions, or two halves. */
 	#suggestion() {
 		const [range, shown] = [selection.dragged(), this.timeline.range];
-		const { revisions } = selection.service();
+		const revisions = selection.revisionNames();
 		if (range && shown) {
 			const earlier = {
 				since: Math.max(shown.since, range.since - 5 * (range.until - range.since)),
@@ -93,7 +94,7 @@ export class CompareView {
 			const usual = range.since > shown.since ? earlier : { since: range.until, until: shown.until };
 			if (usual.until > usual.since) return [spell(usual), spell(range)];
 		}
-		if (revisions.length > 1) return revisions.slice(-2).map(({ name }) => name);
+		if (revisions.length > 1) return [revisions[1], revisions[0]];
 		const middle = shown && Math.round((shown.since + shown.until) / 20) * 10;
 		if (!shown || !middle || middle <= shown.since || middle >= shown.until) return ["", ""];
 		return [spell({ ...shown, until: middle }), spell({ ...shown, since: middle })];
@@ -113,9 +114,9 @@ export class CompareView {
 		for (const key of /** @type {const} */ (["before", "after"])) {
 			const range = rangeOf(sides[key]);
 			/** @type {[string, string][]} */
-			const choices = selection.service().revisions.map(({ name }) => [name, `Revision ${name}`]);
-			if (range) choices.push([sides[key], format.period(range.since, range.until)]);
-			setChoices(this.#menus[key], choices.reverse(), sides[key]);
+			const choices = selection.revisionNames().map((name) => [name, `Revision ${name}`]);
+			if (range) choices.unshift([sides[key], format.period(range.since, range.until)]);
+			setChoices(this.#menus[key], choices, sides[key]);
 		}
 		const query = diffQuery(sides);
 		await this.#panel.load(

@@ -135,6 +135,7 @@ export class Explorer {
 	show(profile, control) {
 		this.#profile = profile;
 		fill(this.#extra, control);
+		this.#extra.hidden = !control;
 		const [first, ...rest] = new Set([...profile.data.notes, ...(profile.before?.notes ?? [])]);
 		const heading = html("summary", {}, `Note: ${first}`, rest.length > 0 && ` (and ${rest.length} more)`);
 		fill(this.#notes, heading, ...rest.map((note) => html("p", {}, note)));

@@ -97,7 +97,7 @@ export class Filters {
 			service.kinds.map((kind) => [kind, KINDS.get(kind)?.name ?? kind]),
 			selection.kind(),
 		);
-		offer(this.#revision, service.revisions.map(({ name }) => name).reverse());
+		offer(this.#revision, selection.revisionNames());
 		this.#offerChoices();
 		fill(
 			this.#others,

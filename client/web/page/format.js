@@ -12,9 +12,8 @@ function rounded(value) {
 export function duration(ns) {
 	const size = Math.abs(ns);
 	if (!size) return "0";
-	if (size >= 48 * 3600e9) return `${rounded(ns / 86400e9)} d`;
-	if (size >= 2 * 3600e9) return `${rounded(ns / 3600e9)} h`;
-	if (size >= 120e9) return `${rounded(ns / 60e9)} min`;
+	if (size >= 10 * 3600e9) return `${rounded(ns / 3600e9)} h`;
+	if (size >= 999.5e9) return `${rounded(ns / 60e9)} min`;
 	if (size >= 999.5e6) return `${rounded(ns / 1e9)} s`;
 	if (size >= 999.5e3) return `${rounded(ns / 1e6)} ms`;
 	return size >= 999.5 ? `${rounded(ns / 1e3)} µs` : `${rounded(ns)} ns`;

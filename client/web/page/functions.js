@@ -41,11 +41,12 @@ function weightColumn(profile, title, pick, whole, changed) {
 	/** @param {Row} row */
 	const share = (row) => {
 		const { weight } = pick(row);
-		return meter(weightText(profile, weight), format.percent(weight, whole), weight / whole);
+		return weight > 0 && meter(weightText(profile, weight), format.percent(weight, whole), weight / whole);
 	};
 	/** @param {Row} row */
 	const change = (row) => {
 		const sum = pick(row);
+		if (!sum.weight && !sum.weightBefore) return null;
 		const real = changed?.has(row.name) ?? pathChanged(sum);
 		const cell = meter(
 			changeText(profile, sum),
@@ -74,13 +75,13 @@ function functionColumns(profile) {
 		["Self after", "weight"],
 	];
 	return [
-		{ title: "Function", kind: "name", value: (row) => row.label || row.name },
+		{ title: "Function", kind: "name", value: (row) => row.label || row.name, hint: (row) => row.name },
 		{ title: "Module", kind: "text", value: (row) => row.module },
 		...(profile.before ? sides : []).map(([title, side]) => ({
 			title,
 			kind: /** @type {const} */ ("number"),
 			value: (/** @type {FunctionRow} */ row) => row.self[side],
-			cell: (/** @type {FunctionRow} */ row) => weightText(profile, row.self[side]),
+			cell: (/** @type {FunctionRow} */ row) => row.self[side] > 0 && weightText(profile, row.self[side]),
 		})),
 		weightColumn(
 			profile,
@@ -173,7 +174,10 @@ export class Functions {
 				(/** @type {NeighbourRow} */ each) => each.total,
 				row.total.weight,
 			);
-			table.show([{ title, kind: "name", value: (each) => each.label || each.name }, weights], rows);
+			table.show(
+				[{ title, kind: "name", value: (each) => each.label || each.name, hint: (each) => each.name }, weights],
+				rows,
+			);
 			return table.element;
 		};
 		const place = [row.module, row.file].filter(Boolean).join(" · ");

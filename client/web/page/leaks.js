@@ -44,7 +44,8 @@ const COLUMNS = [
 ];
 
 /** Snapshots know no threads or labels. */
-const query = () => ({ ...selection.query(), kind: "live", thread: "", label: "" });
+const LIVE = { kind: "live", thread: "", label: "" };
+const query = () => ({ ...selection.query(), ...LIVE });
 
 /** @param {import("./explorer.js").Explorer} explorer */
 export function leaksView(explorer) {
@@ -55,6 +56,7 @@ export function leaksView(explorer) {
 		order: "steady growth first",
 		columns: COLUMNS,
 		query,
+		timelineQuery: () => (selection.service().kinds.includes("live") ? LIVE : {}),
 		identity: (row) => `${row.recording_id}:${row.site}`,
 		functionOf: (row) => row.site,
 		profileQuery: (row) => ({ ...query(), recording: String(row.recording_id), pid: String(row.pid || "") }),

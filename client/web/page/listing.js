@@ -18,6 +18,7 @@ import { Table } from "./table.js";
  * @property {(row: Row) => string} identity
  * @property {(row: Row) => string} functionOf Whose callers to show, or "".
  * @property {(row: Row) => import("./api.js").Query} profileQuery
+ * @property {() => import("./api.js").Query} [timelineQuery]
  * @property {() => Node} empty
  */
 
@@ -36,6 +37,7 @@ export class ListingView {
 	 */
 	constructor(explorer, listing) {
 		this.#listing = listing;
+		this.timelineQuery = listing.timelineQuery;
 		this.#profile = new ProfilePanel(explorer);
 		this.#table = new Table({
 			label: listing.route,

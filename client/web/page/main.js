@@ -21,6 +21,7 @@ import { Timeline } from "./timeline.js";
  * @property {() => Promise<void>} update Follows the URL.
  * @property {() => void} redraw Takes the explorer back from another view.
  * @property {import("./timeline.js").RangeUse} [rangeUse]
+ * @property {() => import("./api.js").Query} [timelineQuery] What the timeline should show differently for it.
  * @property {boolean} [needsTimeline] It works from the range that the timeline shows.
  */
 
@@ -56,9 +57,9 @@ async function update(refreshed = false) {
 		fill(content, view.element);
 		view.redraw();
 	}
-	const charted = timeline.update(view.rangeUse);
+	const charted = timeline.update(view.timelineQuery?.(), view.rangeUse);
 	if (view.needsTimeline) await charted;
-	await view.update();
+	if (view.element.isConnected) await view.update();
 	await filters.loadChoices(refreshed);
 }
 

@@ -30,6 +30,17 @@ export function service() {
 	return services.find((each) => each.name === name) ?? unknown;
 }
 
+/** The service's revisions, the latest first. One that was rolled back to is listed once. */
+export function revisionNames() {
+	return [
+		...new Set(
+			service()
+				.revisions.map(({ name }) => name)
+				.reverse(),
+		),
+	];
+}
+
 export function kind() {
 	return state.get("kind") || service().kinds[0];
 }

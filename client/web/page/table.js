@@ -10,6 +10,7 @@ const ROWS_AT_ONCE = 100;
  * @property {string} title
  * @property {(row: Row) => number | string} value What it sorts by.
  * @property {(row: Row) => import("./dom.js").Child} [cell] By default, the value.
+ * @property {(row: Row) => string} [hint] Shown under the pointer; by default, the cell's text.
  * @property {"number" | "name" | "text"} kind A name takes the room that is left. Numbers sort largest first.
  */
 
@@ -97,10 +98,10 @@ export class Table {
 	#extend() {
 		const shown = this.#body.rows.length;
 		for (const row of this.#sorted.slice(shown, shown + ROWS_AT_ONCE)) {
-			const cells = this.#columns.map(({ kind, value, cell }) => {
+			const cells = this.#columns.map(({ kind, value, cell, hint }) => {
 				const content = cell ? cell(row) : String(value(row));
 				const element = html("td", { class: kind }, content);
-				if (kind !== "number") element.title = element.textContent;
+				if (kind !== "number") element.title = hint?.(row) ?? element.textContent;
 				return element;
 			});
 			const choose = this.options.choose;

@@ -77,11 +77,14 @@ export class Timeline {
 		return this.#chart && { since: this.#chart.since, until: this.#chart.until };
 	}
 
-	/** @param {RangeUse} [use] */
-	async update(use = SELECTING) {
+	/**
+	 * @param {import("./api.js").Query} [changes] To what the URL selects.
+	 * @param {RangeUse} [use]
+	 */
+	async update(changes, use = SELECTING) {
 		this.#use = use;
 		this.#zoomIn.hidden = this.#clear.hidden = !selection.dragged();
-		const query = selection.windowQuery();
+		const query = { ...selection.windowQuery(), ...changes };
 		this.highlight();
 		await this.#panel.load(
 			query,
@@ -110,7 +113,7 @@ export class Timeline {
 		this.#chart?.highlight(sweep ? [{ ...sweep, name: "" }] : this.#use.ranges());
 		const range = sweep ?? selection.dragged() ?? this.range;
 		const hint = range && !sweep && !selection.dragged() && " · drag to select";
-		const title = html("strong", {}, KINDS.get(selection.kind())?.name);
+		const title = html("strong", {}, KINDS.get(this.#data?.kind ?? selection.kind())?.name);
 		fill(this.#summary, title, range && ` ${format.period(range.since, range.until)}`, hint);
 	}
 
@@ -162,13 +165,14 @@ export class Timeline {
 	 */
 	#describe(index, x, y) {
 		if (!this.#data) return;
-		const { since, until, value, spike, cause } = this.#data.steps[index];
+		const { since, until, value, spike, cause, missing } = this.#data.steps[index];
 		const revisions = this.#data.revisions.filter((each) => each.since < until && each.until > since);
 		const markers = this.#data.markers.filter(({ time }) => time >= since && time < until);
 		showTooltip(x, y, {
 			title: value === null ? "Not recorded" : valueText(this.#data, value) + (spike ? ", a spike" : ""),
 			subtitle: format.period(since, until),
 			rows: [
+				...(value !== null && missing ? [["Not recorded", format.duration(missing * 1e9)]] : []),
 				...(cause ? [["Mostly in", cause]] : []),
 				...(value === null ? [] : revisions.slice(-3).map(({ name }) => ["Revision", name])),
 				...markers.slice(0, 5).map(({ time, name }) => [format.clock(time), name]),

@@ -162,7 +162,7 @@ static void add_hostile(void)
 {
 	const char *labels = "{\"<b>\\\"\":\"=1+1\\n\\u001b[2J</script>\"}";
 	add_recording(HOSTILE_KEY, "hostile" HOSTILE, HOSTILE, "cpu", 0, 1);
-	static const char *const paths[] = {"main|" HOSTILE "|=cmd()", "main|(1) fn=x|<img src=x onerror=alert(1)>",
+	static const char *const paths[] = {"main|" HOSTILE "|=A1", "main|(1) fn=x|<img src=x onerror=alert(1)>",
 					    "# root|ends in 12|]]>\xe2\x80\xae"};
 	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
 		add_samples((struct batch_sample){.recording = HOSTILE_KEY,

@@ -39,6 +39,9 @@ import_text 'a 600\nb 6\n' --service api --revision r7 --at '2026-01-01 03:00' -
 assert_equal "$(last 'DISTINCT service, revision, kind')" 'api|r7|cpu'
 assert_equal "$(last 'CAST(time AS INT) - 1767236400, sum(weight)' 'GROUP BY 1' | xargs)" "$(seq -f '%g|1010000000' 0 10 50 | xargs)"
 
+import_text 'a 1000\n' --at '2026-01-01 03:00:08' --duration 10s --kind alloc
+assert_equal "$(last 'sum(weight)' 'GROUP BY time' | xargs)" '200 800' "the shares of two buckets"
+
 # A CRLF across the edge of each piece that is read; a bar on a terminal, and only there.
 awk 'BEGIN { printf "\n"; for (i = 0; i < 40000; i++) printf "main;%055d 1\r\n", i % 500 }' >large.folded
 script -qec 'profctl import large.folded' /dev/null >terminal </dev/null

@@ -88,7 +88,7 @@ export async function showInSpeedscope(page, path) {
 	await page.goto(pathToFileURL(`${SPEEDSCOPE}/index.html`).href);
 	await page.setInputFiles("input[type=file]", path);
 	await page.getByText("Sandwich").click();
-	await page.locator("tr", { hasText: "main" }).first().waitFor();
+	await page.locator("tr", { hasText: "%" }).first().waitFor();
 	return page.locator("tr").allInnerTexts();
 }
 

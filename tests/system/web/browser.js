@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = 90000;
+const PATIENCE_MS = 1000 * Number(process.env.patience ?? 90);
 
 export function run(program, ...args) {
 	return execFileSync(program, args, { encoding: "utf8", maxBuffer: 1 << 28, stdio: "pipe" });
