@@ -41,5 +41,5 @@ AS_IF([test -z "$SCDOC"], [AC_MSG_ERROR([scdoc is missing])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([cmocka is missing: make check needs it])])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile agent/sdk/profd.pc])
 AC_OUTPUT

@@ -8,6 +8,7 @@ struct agent_header {
 	int32_t entry_offset; /* Runs the command, then jumps to the address in its first argument. */
 	int32_t kept_offset; /* Where the writable memory starts, with a struct agent_mailbox. */
 	int32_t end_offset;
+	int32_t events_offset; /* What <profd.h> calls. */
 };
 
 enum agent_op {

@@ -9,6 +9,7 @@
 
 #define SHARED_FILE_NAME "profd-shared"
 #define SHARED_MAX_THREADS 8192
+#define SHARED_COUNTERS 128
 #define SHARED_RINGS 16
 #define SHARED_RING_BYTES (256 * 1024UL)
 #define CACHE_ALIGNED __attribute__((aligned(64)))
@@ -61,6 +62,14 @@ struct shared_ring {
 	_Atomic uint64_t collected; /* From the daemon. */
 } CACHE_ALIGNED;
 
+/* One of profd_count()'s. */
+struct shared_counter {
+	_Atomic uint64_t hash; /* Of its name; 0 while it is free. */
+	_Atomic int64_t total;
+	_Atomic uint32_t is_named;
+	char name[64];
+} CACHE_ALIGNED;
+
 struct shared {
 	struct shared_lease lease;
 
@@ -72,11 +81,15 @@ struct shared {
 	_Atomic uint32_t map_index;
 	uint32_t budget_ppm;
 	uint64_t period_ns;
+	int64_t stall_ns;
+	/* The <profd.h> registry, from whichever side finds it. The handler reads there, so a stray write must not
+	 * pass. */
+	_Atomic uint64_t sdk_registry, sdk_registry_check;
 
 	/* From the agent. */
 	_Atomic uint64_t ticked_ns CACHE_ALIGNED; /* The weight of all ticks, whatever became of them. */
 	_Atomic uint64_t filtered_ns; /* Of that, what was left out on purpose. */
-	_Atomic uint64_t dropped;
+	_Atomic uint64_t dropped, events_dropped;
 	_Atomic uint64_t timed_ns, timed_samples; /* Time in the handler, over the samples for which it was measured. */
 	_Atomic uint64_t skipped_ticks;
 	_Atomic uint32_t urgent; /* A ring holds a sample that needs the maps read again soon. */
@@ -85,6 +98,7 @@ struct shared {
 	struct shared_heap heap CACHE_ALIGNED;
 	struct shared_ring rings[SHARED_RINGS];
 	struct shared_thread threads[SHARED_MAX_THREADS];
+	struct shared_counter counters[SHARED_COUNTERS];
 	struct code_map maps[2];
 	uint8_t ring_bytes[SHARED_RINGS][SHARED_RING_BYTES] __attribute__((aligned(4096)));
 };

@@ -29,6 +29,9 @@ enum wire_record_type {
 enum wire_sample_kind {
 	WIRE_TICK = 1,
 	WIRE_ALLOCATION, /* Its weight is the size asked for, and it has a WIRE_PART_BLOCK. */
+	WIRE_MARK, /* With a name, and with frames only if they were asked for. */
+	WIRE_TASK_END, /* With the task in its context, and no frames. */
+	WIRE_SAMPLE_KINDS,
 };
 
 /* Followed by frame_count addresses, leaf first, and then by parts up to the record's size. */
@@ -47,6 +50,9 @@ struct wire_sample {
 enum wire_part_type {
 	WIRE_PART_SLICE = 1,
 	WIRE_PART_BLOCK,
+	WIRE_PART_CONTEXT,
+	WIRE_PART_SPS, /* A header, then the stack pointer of each frame. Only where there are scopes to place. */
+	WIRE_PART_NAME,
 	WIRE_PART_TYPES,
 };
 
@@ -66,4 +72,18 @@ struct wire_block {
 	uint64_t addr; /* 0 for an allocation whose free will not be reported. */
 	uint64_t sequence;
 	uint64_t interval_bytes; /* That an allocation was sampled with. */
+};
+
+/* What the thread has said through <profd.h>. Its labels follow, then its scopes, each copied one with its text. */
+struct wire_context {
+	struct wire_header header;
+	uint64_t task_name;
+	int64_t task_start_ns;
+	uint16_t label_count, scope_count;
+	uint32_t paused;
+};
+
+struct wire_name {
+	struct wire_header header;
+	char text[64];
 };

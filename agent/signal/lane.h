@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/context.h"
 #include "agent/signal/state.h"
 #include "agent/signal/walk.h"
 #include "agent/wire.h"
@@ -15,6 +16,8 @@ struct lane {
 	uint64_t cursor;
 	uint64_t frames[WIRE_MAX_FRAMES];
 	struct walk_cache cache;
+	uint64_t sps[WIRE_MAX_FRAMES];
+	uint64_t context[CONTEXT_MAX_BYTES / sizeof(uint64_t)];
 } CACHE_ALIGNED;
 
 /* NULL if all are in use. */

@@ -46,37 +46,64 @@ static void describe_slice(const struct walk *walk, struct wire_slice *slice)
 	slice->header = (struct wire_header){sizeof(*slice) + size, WIRE_PART_SLICE};
 }
 
-static void put_sample(struct lane *lane, const struct wire_sample *sample, const struct sample_request *request)
+/* A record, all but its slice. */
+struct pieces {
+	struct wire_sample sample;
+	const struct wire_header *context, *part; /* May be NULL. */
+	struct wire_header sps; /* Zeroed for none. */
+};
+
+static bool put_pieces(struct lane *lane, struct pieces *pieces, uint32_t slice_size)
 {
-	lane_put(lane, sample, sizeof(*sample));
-	lane_put(lane, lane->frames, sample->frame_count * sizeof(uint64_t));
-	if (request->part)
-		lane_put(lane, request->part, request->part->size);
+	uint32_t frames_size = pieces->sample.frame_count * sizeof(uint64_t);
+	uint32_t context_size = pieces->context ? pieces->context->size : 0;
+	uint32_t part_size = pieces->part ? pieces->part->size : 0;
+	pieces->sample.header.size =
+		sizeof(pieces->sample) + frames_size + context_size + part_size + pieces->sps.size + slice_size;
+	if (!lane_reserve(lane, pieces->sample.header.size))
+		return false;
+	lane_put(lane, &pieces->sample, sizeof(pieces->sample));
+	lane_put(lane, lane->frames, frames_size);
+	if (context_size)
+		lane_put(lane, pieces->context, context_size);
+	if (part_size)
+		lane_put(lane, pieces->part, part_size);
+	if (pieces->sps.size) {
+		lane_put(lane, &pieces->sps, sizeof(pieces->sps));
+		lane_put(lane, lane->sps, frames_size);
+	}
+	return true;
 }
 
 /* Kept out of line so that ordinary samples do not pay for its stack frame. */
-static __attribute__((noinline)) bool write_with_slice(struct lane *lane, struct wire_sample *sample,
-						       const struct walk *walk, const struct sample_request *request)
+static __attribute__((noinline)) bool write_with_slice(struct lane *lane, struct pieces *pieces,
+						       const struct walk *walk, bool needs_slice)
 {
 	struct wire_slice slice = {0};
 	describe_slice(walk, &slice);
-	if (!lane_reserve(lane, sample->header.size + slice.header.size)) {
+	if (!put_pieces(lane, pieces, slice.header.size)) {
 		slice.header.size = sizeof(slice);
-		if (request->needs_slice || !lane_reserve(lane, sample->header.size + slice.header.size))
+		if (needs_slice || !put_pieces(lane, pieces, slice.header.size))
 			return false;
 	}
-	sample->header.size += slice.header.size;
-	put_sample(lane, sample, request);
 	lane_put(lane, &slice, sizeof(slice));
 	lane_put(lane, (const void *)slice.stack_addr, slice.header.size - sizeof(slice));
 	lane_commit(lane, true);
 	return true;
 }
 
+/* Scopes are left out of allocations, whose site must be code. */
+static const struct wire_context *pack_context(struct lane *lane, const struct sample_request *request)
+{
+	bool with_scopes = !request->without_stack && (request->kind == WIRE_TICK || request->kind == WIRE_MARK);
+	return request->sdk_thread ? context_pack(request->sdk_thread, with_scopes, lane->context) : NULL;
+}
+
 static bool walk_and_write(struct lane *lane, const struct sample_request *request)
 {
 	struct shared *shared = agent_live.shared;
 	struct peek peek = peek_for(request);
+	const struct wire_context *context = pack_context(lane, request);
 	struct walk walk = {
 		.map = &shared->maps[shared->map_index % 2],
 		.arena = agent_live.arena,
@@ -86,19 +113,21 @@ static bool walk_and_write(struct lane *lane, const struct sample_request *reque
 		.regs = request->regs,
 		.pc_is_exact = request->pc_is_exact,
 		.frames = lane->frames,
+		.sps = context && context->scope_count ? lane->sps : NULL,
 		.max_frames = WIRE_MAX_FRAMES,
 	};
 	uint32_t generation = __atomic_load_n(&walk.map->generation, __ATOMIC_ACQUIRE);
 	if (!generation)
 		return false;
-	enum walk_end end = walk_stack(&walk);
+	enum walk_end end = request->without_stack ? WALK_LOST : walk_stack(&walk);
 	/* The daemon can have gone through both maps while this thread was off the CPU. */
 	atomic_thread_fence(memory_order_acquire);
 	if (__atomic_load_n(&walk.map->generation, __ATOMIC_RELAXED) != generation)
 		return false;
 
-	struct wire_sample sample = {
-		.header = {sizeof(sample) + walk.count * sizeof(uint64_t), WIRE_SAMPLE},
+	struct pieces pieces = {.context = context ? &context->header : NULL, .part = request->part};
+	pieces.sample = (struct wire_sample){
+		.header.type = WIRE_SAMPLE,
 		.time_ns = request->time_ns,
 		.weight = request->weight,
 		.tid = request->tid,
@@ -107,12 +136,12 @@ static bool walk_and_write(struct lane *lane, const struct sample_request *reque
 		.end = end,
 		.kind = request->kind,
 	};
-	sample.header.size += request->part ? request->part->size : 0;
+	if (walk.sps)
+		pieces.sps = (struct wire_header){sizeof(pieces.sps) + walk.count * sizeof(uint64_t), WIRE_PART_SPS};
 	if (end == WALK_NO_RULE || end == WALK_UNKNOWN_CODE)
-		return write_with_slice(lane, &sample, &walk, request);
-	if (!lane_reserve(lane, sample.header.size))
+		return write_with_slice(lane, &pieces, &walk, request->needs_slice);
+	if (!put_pieces(lane, &pieces, 0))
 		return false;
-	put_sample(lane, &sample, request);
 	lane_commit(lane, false);
 	return true;
 }

@@ -1,6 +1,7 @@
 /* Walks a stack and writes it as a record. */
 #pragma once
 
+#include "agent/sdk/profd/layout.h"
 #include "agent/signal/state.h"
 #include "agent/wire.h"
 
@@ -15,6 +16,8 @@ struct sample_request {
 	const struct wire_header *part; /* To go with it, or NULL. */
 	bool is_quiet; /* This thread may make no system call. */
 	bool needs_slice; /* Fail rather than leave the stack's bytes out for lack of room. */
+	bool without_stack;
+	const struct profd_thread_v1 *sdk_thread; /* From events_find_thread(); may be NULL. */
 };
 
 /* Call it inside the gate. False if the sample was dropped. */

@@ -2,6 +2,7 @@
 #include "agent/signal/tick.h"
 
 #include "agent/heap/slots.h"
+#include "agent/signal/events.h"
 #include "agent/signal/gate.h"
 #include "agent/signal/sample.h"
 #include "agent/signal/socket.h"
@@ -63,6 +64,11 @@ static void sample_thread(struct shared_thread *thread, const siginfo_t *info, c
 	uint64_t weight_ns = shared->period_ns * (1 + (info->si_code == SI_TIMER ? (uint64_t)info->si_overrun : 0));
 	state_count(&thread->ticks, 1);
 	state_count(&shared->ticked_ns, weight_ns);
+	const struct profd_thread_v1 *sdk_thread = events_find_thread(thread->ns_tid);
+	if (sdk_thread && sdk_thread->pauses) {
+		state_count(&shared->filtered_ns, weight_ns);
+		return;
+	}
 	weight_ns += thread->skipped_ns;
 	if (is_over_budget(thread, weight_ns)) {
 		thread->skipped_ns = weight_ns;
@@ -82,6 +88,8 @@ static void sample_thread(struct shared_thread *thread, const siginfo_t *info, c
 	request.weight = weight_ns;
 	request.part = NULL;
 	request.is_quiet = request.needs_slice = false;
+	request.without_stack = false;
+	request.sdk_thread = sdk_thread;
 	if (!sample_take(&request))
 		state_count(&shared->dropped, 1);
 	if (timed)

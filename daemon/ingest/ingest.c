@@ -23,6 +23,7 @@ struct ingest {
 	struct ingest_setup setup;
 	GQueue unfinished; /* In order of arrival. */
 	size_t waiting_bytes;
+	struct texts *texts;
 };
 
 static uint32_t unknown_frame(struct batch *batch)
@@ -54,34 +55,91 @@ void ingest_frames(struct ingest *ingest, const struct layout *layout, const uin
 	}
 }
 
+#define MAX_MERGED_FRAMES (WIRE_MAX_FRAMES + PROFD_MAX_SCOPES_)
+
+static struct layout *layout_for_texts(const struct raw_stack *stack)
+{
+	return stack->layouts[1] ?: stack->layouts[0];
+}
+
+/* Returns how many there are, which is at least one. */
+static size_t merged_frames(struct ingest *ingest, const struct raw_stack *stack, uint32_t frames[MAX_MERGED_FRAMES])
+{
+	struct batch *batch = storage_batch(ingest->setup.storage);
+	if (!stack->count) {
+		frames[0] = unknown_frame(batch);
+		return 1;
+	}
+	size_t count = MIN(stack->count, WIRE_MAX_FRAMES), split = MIN(stack->split, count);
+	ingest_frames(ingest, stack->layouts[0], stack->addrs, split, stack->time_ns, stack->starts_at_leaf, frames);
+	ingest_frames(ingest, stack->layouts[1], stack->addrs + split, count - split, stack->time_ns,
+		      stack->starts_at_leaf && !split, frames + split);
+	struct scoped_stack scoped = {stack->addrs, stack->sps, count, layout_for_texts(stack)};
+	return context_merge_scopes(stack->context, &scoped, ingest->texts, batch, frames);
+}
+
+uint32_t ingest_stack(struct ingest *ingest, const struct raw_stack *stack)
+{
+	uint32_t frames[MAX_MERGED_FRAMES];
+	size_t count = merged_frames(ingest, stack, frames);
+	return batch_stack(storage_batch(ingest->setup.storage), frames, count, stack->complete);
+}
+
+const char *ingest_text(struct ingest *ingest, uint64_t remote_addr)
+{
+	return texts_read(ingest->texts, saved_maps_latest(ingest->setup.saved_maps), remote_addr);
+}
+
 /* The frames that the daemon found, after the agent's. */
 struct continuation {
-	const struct layout *layout;
-	const uint64_t *addrs;
+	struct layout *layout;
+	const uint64_t *addrs, *sps; /* sps may be NULL. */
 	size_t count;
 	bool complete;
 };
 
-static void pass_on(struct ingest *ingest, const struct record *record, int64_t time_ns, const struct layout *walked,
+static uint64_t *join(const uint64_t *first, size_t first_count, const uint64_t *rest, size_t rest_count)
+{
+	uint64_t *joined = g_new(uint64_t, first_count + rest_count);
+	memcpy(mempcpy(joined, first, first_count * sizeof(*first)), rest, rest_count * sizeof(*rest));
+	return joined;
+}
+
+static void pass_on(struct ingest *ingest, const struct record *record, int64_t time_ns, struct layout *walked,
 		    const struct continuation *rest)
 {
-	uint32_t frames[WIRE_MAX_FRAMES];
 	size_t walked_count = record->sample->frame_count,
 	       rest_count = MIN(rest->count, WIRE_MAX_FRAMES - walked_count);
-	ingest_frames(ingest, walked, record->frames, walked_count, time_ns, true, frames);
-	ingest_frames(ingest, rest->layout, rest->addrs, rest_count, time_ns, !walked_count, frames + walked_count);
+	const struct wire_header *sps = record->parts[WIRE_PART_SPS];
+	struct raw_stack raw = {
+		.addrs = record->frames,
+		.sps = sps ? (const uint64_t *)(sps + 1) : NULL,
+		.count = walked_count + rest_count,
+		.split = walked_count,
+		.layouts = {walked, rest->layout},
+		.time_ns = time_ns,
+		.complete =
+			rest->complete && rest_count == rest->count && (walked_count ? walked != NULL : rest_count > 0),
+		.starts_at_leaf = record->sample->kind == WIRE_TICK,
+		.context = (const struct wire_context *)record->parts[WIRE_PART_CONTEXT],
+	};
+	g_autofree uint64_t *all_addrs = NULL, *all_sps = NULL;
+	if (rest_count) {
+		raw.addrs = all_addrs = join(raw.addrs, walked_count, rest->addrs, rest_count);
+		raw.sps = all_sps = raw.sps && rest->sps ? join(raw.sps, walked_count, rest->sps, rest_count) : NULL;
+	}
+	uint32_t frames[MAX_MERGED_FRAMES];
+	g_autofree char *labels = context_labels(raw.context);
 	struct ingested sample = {
 		.record = record,
 		.time_ns = time_ns,
 		.frames = frames,
-		.frame_count = walked_count + rest_count,
-		.complete = rest->complete && rest_count == rest->count && (walked || !walked_count),
+		.frame_count = merged_frames(ingest, &raw, frames),
+		.complete = raw.complete,
+		.raw = &raw,
+		.labels = labels,
 		.runs = {{walked, record->frames, walked_count}, {rest->layout, rest->addrs, rest_count}},
 	};
-	if (!sample.frame_count) {
-		frames[sample.frame_count++] = unknown_frame(storage_batch(ingest->setup.storage));
-		sample.complete = false;
-	}
 	ingest->setup.sample(ingest->setup.context, &sample);
 }
 
@@ -97,12 +155,12 @@ static void unfinished_free(struct unfinished *sample)
 	g_free(sample);
 }
 
-static void on_finished(void *context, const uint64_t *frames, UNUSED const uint64_t *sps, size_t count, bool complete)
+static void on_finished(void *context, const uint64_t *frames, const uint64_t *sps, size_t count, bool complete)
 {
 	struct unfinished *sample = context;
 	if (sample->ingest)
 		pass_on(sample->ingest, &sample->record, sample->time_ns, sample->walked,
-			&(struct continuation){sample->trusted, frames, count, complete});
+			&(struct continuation){sample->trusted, frames, sps, count, complete});
 	unfinished_free(sample);
 }
 
@@ -195,8 +253,8 @@ static void take_sample(struct ingest *ingest, const struct record *record, int6
 		keep_unfinished(ingest, record, time_ns, walked, now_ns);
 	} else {
 		uint64_t pc = slice_pc(slice);
-		const struct layout *layout = record->sample->end == WALK_NO_RULE ? walked : NULL;
-		pass_on(ingest, record, time_ns, walked, &(struct continuation){layout, &pc, 1, false});
+		struct layout *layout = record->sample->end == WALK_NO_RULE ? walked : NULL;
+		pass_on(ingest, record, time_ns, walked, &(struct continuation){layout, &pc, NULL, 1, false});
 	}
 }
 
@@ -226,6 +284,7 @@ struct ingest *ingest_new(const struct ingest_setup *setup)
 {
 	struct ingest *ingest = g_new0(struct ingest, 1);
 	ingest->setup = *setup;
+	ingest->texts = texts_new(setup->mem_fd);
 	return ingest;
 }
 
@@ -239,5 +298,6 @@ void ingest_free(struct ingest *ingest)
 		if (!sample->trusted)
 			unfinished_free(sample);
 	}
+	texts_free(ingest->texts);
 	g_free(ingest);
 }

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "daemon/ingest/context.h"
+#include "daemon/ingest/raw_stack.h"
 #include "daemon/ingest/record.h"
 #include "daemon/ingest/saved_maps.h"
 
@@ -20,6 +22,8 @@ struct ingested {
 	size_t frame_count;
 	bool complete;
 	struct ingested_run runs[2]; /* What the frames were made from: the agent's walk, then the daemon's. */
+	const struct raw_stack *raw;
+	const char *labels; /* As struct batch_sample has them. */
 };
 
 struct ingest_setup {
@@ -27,6 +31,7 @@ struct ingest_setup {
 	struct unwinder *unwinder;
 	struct saved_maps *saved_maps;
 	struct jit *jit;
+	int mem_fd;
 	int64_t clock_offset_ns;
 	/* Samples do not come in order: one that the agent could not finish comes later. */
 	void (*sample)(void *context, const struct ingested *sample);
@@ -49,3 +54,7 @@ bool ingest_has_passed(const struct ingest *ingest, int64_t time_ns);
 /* Puts a handle in the current batch for each address, leaf first. layout may be NULL. */
 void ingest_frames(struct ingest *ingest, const struct layout *layout, const uint64_t *addrs, size_t count,
 		   int64_t time_ns, bool starts_at_leaf, uint32_t *frames);
+/* Puts a stack, with its scopes, in the current batch. */
+uint32_t ingest_stack(struct ingest *ingest, const struct raw_stack *stack);
+/* A string that a context points to; good until the next call into the ingest. */
+const char *ingest_text(struct ingest *ingest, uint64_t remote_addr);

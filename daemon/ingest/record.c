@@ -5,8 +5,9 @@
 #define MAX_WEIGHT (UINT64_C(1) << 47)
 
 static const size_t part_sizes[WIRE_PART_TYPES] = {
-	[WIRE_PART_SLICE] = sizeof(struct wire_slice),
-	[WIRE_PART_BLOCK] = sizeof(struct wire_block),
+	[WIRE_PART_SLICE] = sizeof(struct wire_slice),     [WIRE_PART_BLOCK] = sizeof(struct wire_block),
+	[WIRE_PART_CONTEXT] = sizeof(struct wire_context), [WIRE_PART_SPS] = sizeof(struct wire_header),
+	[WIRE_PART_NAME] = sizeof(struct wire_name),
 };
 
 static struct error *malformed(const char *what)
@@ -28,9 +29,8 @@ static struct error *decode_sample(struct record *record)
 {
 	struct reader reader = reader_over(record->header, record->header->size);
 	const struct wire_sample *sample = reader_take(&reader, sizeof(*sample));
-	if (!sample || sample->frame_count > WIRE_MAX_FRAMES || sample->end > WALK_UNKNOWN_CODE ||
-	    (sample->kind != WIRE_TICK && sample->kind != WIRE_ALLOCATION) || sample->weight > MAX_WEIGHT ||
-	    sample->time_ns < 0)
+	if (!sample || sample->frame_count > WIRE_MAX_FRAMES || sample->end > WALK_UNKNOWN_CODE || !sample->kind ||
+	    sample->kind >= WIRE_SAMPLE_KINDS || sample->weight > MAX_WEIGHT || sample->time_ns < 0)
 		return malformed("an impossible value");
 	record->sample = sample;
 	record->frames = reader_take(&reader, sample->frame_count * sizeof(uint64_t));
@@ -43,6 +43,9 @@ static struct error *decode_sample(struct record *record)
 			return malformed("a malformed part");
 		record->parts[part->type] = part;
 	}
+	const struct wire_header *sps = record->parts[WIRE_PART_SPS];
+	if (sps && sps->size != sizeof(*sps) + sample->frame_count * sizeof(uint64_t))
+		return malformed("stack pointers missing");
 	return sample->kind == WIRE_ALLOCATION && !record->parts[WIRE_PART_BLOCK] ? malformed("its block missing")
 										  : NULL;
 }

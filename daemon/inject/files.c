@@ -37,6 +37,7 @@ static struct error *map_shared(struct link *link, int fd)
 		return error_from_errno(errno, "map the shared memory");
 	lease_sign(&shared->lease, link->ns_pid);
 	shared->period_ns = link->period_ns;
+	shared->stall_ns = link->stall_ns;
 	shared->budget_ppm = link->budget_ppm;
 	shared->thread_count = 1;
 	shared->maps[0].generation = 1;

@@ -26,6 +26,7 @@ const struct image *image_get(void)
 			.bytes = agent_image,
 			.size = (uintptr_t)agent_image_end - (uintptr_t)agent_image,
 			.entry_offset = at + header->entry_offset,
+			.events_offset = at + header->events_offset,
 			.mailbox_offset = at + header->kept_offset,
 			.end_offset = at + header->end_offset,
 		};

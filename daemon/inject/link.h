@@ -20,6 +20,7 @@ struct link {
 	bool use_trigger; /* Cleared if ticks must come from timers after all. */
 	uint64_t period_ns;
 	uint32_t budget_ppm;
+	int64_t stall_ns;
 	int common_arena_fd;
 	uint64_t arena_size; /* Changed if the target gets an arena of its own. */
 

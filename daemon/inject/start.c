@@ -66,7 +66,7 @@ static struct error *survey(struct link *link, struct maps **maps)
 {
 	CLEANUP(fd_close) int live_fd = -1;
 	TRY(proc_open_live(link->proc_fd, &live_fd));
-	link->mem_fd = proc_open_file(live_fd, 0, "mem", O_RDONLY);
+	link->mem_fd = proc_open_file(live_fd, 0, "mem", O_RDWR);
 	if (link->mem_fd < 0)
 		return errno == EACCES ? refusal_not_permitted() : error_new(ERROR_GONE, "it has exited");
 	struct proc_status status;
@@ -118,6 +118,7 @@ static struct error *start_agent(struct link *link, struct tracee *tracee, int i
 	if (command.now_ns < before_ns || command.now_ns > clock_monotonic_ns())
 		link->clock_offset_ns = CLAMP(command.now_ns, 0, INT64_MAX / 2) - before_ns;
 	link_renew_lease(link);
+	stub_put_doorplate(tracee, &link->site, link->image_addr + image_get()->events_offset);
 	return NULL;
 }
 

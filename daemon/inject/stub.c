@@ -5,6 +5,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include "agent/sdk/profd/layout.h"
 #include "common/clock.h"
 #include "daemon/inject/image.h"
 
@@ -45,6 +46,10 @@ struct error *stub_find_site(const struct maps *maps, int mem_fd, struct stub_si
 		.name_addr = area_addr,
 		.clock_function = vdso->start + (clock_function - (const char *)ours),
 	};
+	uint64_t doorplate = profd_doorplate_offset_(ours);
+	if (doorplate >= vdso_file_size(ours) &&
+	    vdso->start + doorplate + sizeof(struct profd_doorplate_v1) <= area_addr)
+		ret->doorplate_addr = vdso->start + doorplate;
 	return NULL;
 }
 
@@ -93,4 +98,15 @@ void stub_vacate(const struct tracee *tracee)
 	uint64_t nobody = 0;
 	error_free(
 		tracee_write(tracee, tracee->stub_addr + offsetof(struct cpu_stub, holder), &nobody, sizeof(nobody)));
+}
+
+void stub_put_doorplate(const struct tracee *tracee, const struct stub_site *site, uint64_t agent_addr)
+{
+	if (!site->doorplate_addr)
+		return;
+	/* Other threads are running, so the address is whole before the magic says that it is there. */
+	uint64_t magic = PROFD_DOORPLATE_MAGIC_, addr = site->doorplate_addr;
+	struct error *err = tracee_write(tracee, addr + offsetof(struct profd_doorplate_v1, agent), &agent_addr,
+					 sizeof(agent_addr));
+	error_free(err ?: tracee_write(tracee, addr, &magic, sizeof(magic)));
 }

@@ -116,6 +116,7 @@ static void start(struct recording *recording)
 	link->user_clock = setup->options.clock == RECORD_CLOCK_USER;
 	link->use_trigger = link->user_clock && setup->options.hz > clock_kernel_hz();
 	link->period_ns = NS_PER_S / setup->options.hz;
+	link->stall_ns = setup->options.stalls_ns;
 	link->budget_ppm = setup->options.budget_ppm;
 	link->common_arena_fd = arena_fd(recording->arena);
 	link->arena_size = ARENA_BYTES;
@@ -150,6 +151,7 @@ static void begin_to_run(struct recording *recording)
 		.unwinder = stages->unwinder,
 		.saved_maps = recording->saved_maps,
 		.jit = recording->jit,
+		.mem_fd = link->mem_fd,
 		.clock_offset_ns = link->clock_offset_ns,
 		.sample = on_sample,
 		.other = on_other_record,

@@ -92,6 +92,8 @@ struct recording {
 	struct channel *channel;
 	struct threads *threads;
 	struct watch watch;
+	struct registry *registry;
+	struct stalls *stalls; /* NULL without --stalls. */
 	void *addons[RECORDING_MAX_ADDONS];
 
 	bool is_go;

@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "common/clock.h"
+#include "daemon/sdk/stalls.h"
 
 #define SHORT_BUILD_ID_LENGTH 12
 
@@ -100,7 +101,6 @@ void rows_add_sample(void *context, const struct ingested *sample)
 	recording->row_changed = true;
 
 	const struct thread *thread = threads_find(recording->threads, (pid_t)wire->tid);
-	struct batch *batch = storage_batch(recording->setup.stages->storage);
 	struct batch_sample row = {
 		.recording = recording->row.key,
 		.time_ns = rows_unix_ns(sample->time_ns),
@@ -108,10 +108,17 @@ void rows_add_sample(void *context, const struct ingested *sample)
 		.tid = thread ? thread->tid : 0,
 		.thread = thread ? thread->name : FUNCTION_UNKNOWN,
 		.kind = kind_of_ticks(recording),
-		.stack = batch_stack(batch, sample->frames, sample->frame_count, sample->complete),
+		.labels = sample->labels,
 		.count = 1,
 		.weight = (int64_t)wire->weight,
 	};
+	if (recording->stalls)
+		stalls_add_sample(recording->stalls, &(struct task_sample){row.tid, row.kind, NULL, 1, row.weight,
+									   sample->time_ns, sample->raw});
+	if (recording->setup.options.stalls_only)
+		return;
+	struct batch *batch = storage_batch(recording->setup.stages->storage);
+	row.stack = batch_stack(batch, sample->frames, sample->frame_count, sample->complete);
 	batch_add_sample(batch, &row);
 }
 
@@ -126,7 +133,7 @@ void rows_add_shortfall(struct recording *recording, struct shortfall *shortfall
 {
 	int64_t gain_ns = (is_last ? missing_ns : MIN(missing_ns, shortfall->last_seen_ns)) - shortfall->stored_ns;
 	shortfall->last_seen_ns = missing_ns;
-	if (gain_ns < (is_last ? 1 : NS_PER_MS))
+	if (gain_ns < (is_last ? 1 : NS_PER_MS) || recording->setup.options.stalls_only)
 		return;
 	shortfall->stored_ns += gain_ns;
 

@@ -11,6 +11,7 @@ agent_header:
 	.long agent_entry - agent_header
 	.long agent_kept - agent_header
 	.long agent_end - agent_header
+	.long events_handle - agent_header
 
 /*
  * Runs the command in the mailbox and goes on to the stub at %rdi. It leaves the thread's stack, flags and

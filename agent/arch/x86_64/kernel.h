@@ -33,6 +33,16 @@ static inline void arch_context_regs(const ucontext_t *context, struct arch_regs
 	regs->known = ARCH_REGS_ALL;
 }
 
+/* The registers of a function's caller, from the function's own __builtin_frame_address(0). */
+static inline void arch_caller_regs(const void *frame, struct arch_regs *regs)
+{
+	const uint64_t *words = frame;
+	regs->value[ARCH_REG_FP] = words[0];
+	regs->value[ARCH_REG_PC] = words[1];
+	regs->value[ARCH_REG_SP] = (uint64_t)&words[2];
+	regs->known = 1 << ARCH_REG_FP | 1 << ARCH_REG_PC | 1 << ARCH_REG_SP;
+}
+
 /* A call of an allocator, as its hook has saved it on the stack. */
 struct arch_call {
 	uint64_t result;

@@ -1,0 +1,91 @@
+/* The agent's side of <profd.h>. */
+#include "agent/signal/events.h"
+
+#include "agent/signal/gate.h"
+#include "agent/signal/sample.h"
+
+static void greet(struct profd_registry_v1 *registry)
+{
+	struct shared *shared = agent_live.shared;
+	registry->link.agent = events_handle;
+	registry->link.clock = (void *)agent_live.clock_function;
+	registry->link.stall_ns = shared->stall_ns;
+	__atomic_store_n(&registry->link.recording, 1, __ATOMIC_RELEASE);
+	shared->sdk_registry_check = (uint64_t)registry ^ PROFD_REGISTRY_MAGIC_;
+	shared->sdk_registry = (uint64_t)registry;
+}
+
+/* Totals live in shared memory, so they are exact however the process ends. */
+static void count(const char *name, int64_t amount)
+{
+	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+	for (int i = 0; i < PROFD_TEXT_SIZE_ - 1 && name[i]; i++)
+		hash = (hash ^ (uint8_t)name[i]) * UINT64_C(0x100000001b3);
+	hash |= 1;
+	for (uint32_t probe = 0; probe < SHARED_COUNTERS; probe++) {
+		struct shared_counter *counter = &agent_live.shared->counters[(hash / 2 + probe) % SHARED_COUNTERS];
+		uint64_t found = atomic_load_explicit(&counter->hash, memory_order_relaxed);
+		if (!found && atomic_compare_exchange_strong(&counter->hash, &found, hash)) {
+			profd_copy_(counter->name, sizeof(counter->name), name);
+			counter->is_named = true;
+			found = hash;
+		}
+		if (found == hash) {
+			atomic_fetch_add_explicit(&counter->total, amount, memory_order_relaxed);
+			return;
+		}
+	}
+	state_count(&agent_live.shared->events_dropped, 1);
+}
+
+static void find_own_stack(struct sample_request *request)
+{
+	const struct shared *shared = agent_live.shared;
+	for (uint32_t slot = 0; slot < shared->thread_count && slot < SHARED_MAX_THREADS; slot++) {
+		if (shared->threads[slot].ns_tid != (int32_t)request->tid)
+			continue;
+		request->stack_start = shared->threads[slot].stack_start;
+		request->stack_end = shared->threads[slot].stack_end;
+	}
+}
+
+static __attribute__((noinline)) void record(int event, const struct profd_thread_v1 *thread, const char *name,
+					     const void *frame)
+{
+	struct sample_request request = {
+		.kind = event == PROFD_EVENT_TASK_END_ ? WIRE_TASK_END : WIRE_MARK,
+		.tid = thread->registry->tids[thread - thread->registry->threads],
+		.time_ns = state_now_ns(true),
+		.sdk_thread = thread,
+		.without_stack = event != PROFD_EVENT_MARK_STACK_,
+	};
+	struct wire_name part = {.header = {sizeof(part), WIRE_PART_NAME}};
+	if (event != PROFD_EVENT_TASK_END_) {
+		profd_copy_(part.text, sizeof(part.text), name);
+		request.part = &part.header;
+	} else if (request.time_ns - thread->task_start_ns < agent_live.shared->stall_ns) {
+		return;
+	}
+	if (!request.without_stack) {
+		arch_caller_regs(frame, &request.regs);
+		find_own_stack(&request);
+	}
+	if (!sample_take(&request))
+		state_count(&agent_live.shared->events_dropped, 1);
+}
+
+int events_handle(int event, void *thread, const char *name, int64_t amount)
+{
+	if (!gate_enter())
+		return false;
+	const struct shared *shared = agent_live.shared;
+	bool recording = !shared->stop && state_now_ns(false) <= shared->lease.agent_until_ns;
+	if (recording && event == PROFD_EVENT_HELLO_)
+		greet(thread);
+	else if (recording && event == PROFD_EVENT_COUNT_)
+		count(name, amount);
+	else if (recording)
+		record(event, thread, name, __builtin_frame_address(0));
+	gate_leave();
+	return recording;
+}
