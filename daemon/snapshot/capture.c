@@ -53,6 +53,16 @@ static struct error *read_stopped(const struct capture *capture, struct captured
 	return tracee_finish(&tracee, err);
 }
 
+/* Under a seccomp filter, even the call that resumes a sleep may be forbidden. */
+static bool stop_cannot_show(const struct capture *capture, pid_t tid, const struct look *look)
+{
+	if (!strcmp(look->state, "disk") || cpu_stop_risk(&look->call) != RISK_NONE)
+		return false;
+	struct proc_status status;
+	CLEANUP(error_free) struct error *err = proc_status(capture->proc_fd, tid, &status);
+	return !err && !status.seccomp_mode;
+}
+
 /* ERROR_BUSY if it moved on while it was being read. */
 static struct error *read_once(const struct capture *capture, struct captured *thread)
 {
@@ -65,7 +75,7 @@ static struct error *read_once(const struct capture *capture, struct captured *t
 	thread->state = look.state ?: "running";
 	if (!look.state)
 		return read_stopped(capture, thread, true);
-	if (strcmp(look.state, "disk") != 0 && cpu_stop_risk(&look.call) == RISK_NONE) {
+	if (stop_cannot_show(capture, thread->tid, &look)) {
 		/* Perhaps a debugger has it; from outside it shows all but the frame pointer. */
 		CLEANUP(error_free) struct error *err = read_stopped(capture, thread, false);
 		if (!err)

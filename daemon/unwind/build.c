@@ -5,11 +5,41 @@
 #include "daemon/unwind/cfi_rules.h"
 #include "daemon/unwind/golang.h"
 
+#define V8_ACCESSOR "_ZNK2v88internal7Isolate18embedded_blob_codeEv"
+#define MIN_V8_BUILTINS_SIZE (512 << 10)
+
 static void add_cfi(struct draft *draft, struct cfi_entries *entries)
 {
 	for (size_t i = 0; i < entries->functions->len; i++)
 		cfi_rules_add(draft, &g_array_index(entries->functions, struct cfi_function, i));
 	cfi_entries_free(entries);
+	draft_end_layer(draft);
+}
+
+static bool mentions(const struct image *image, const char *section, const char *text)
+{
+	struct image_part names = image_section(image, section);
+	return names.size && memmem(names.bytes, names.size, text, strlen(text));
+}
+
+/*
+ * V8 generates its interpreter and builtins at build time, and links them in as one block without unwind data. They
+ * keep frame pointers like the code that it generates later. Only the block's accessors are sure to keep their names.
+ */
+static void add_v8_builtins(struct draft *draft, const struct image *image)
+{
+	uint64_t largest_start = 0, largest_end = 0;
+	size_t cursor = 0;
+	for (uint64_t start, end; draft_next_gap(draft, &cursor, &start, &end);) {
+		if (end - start > largest_end - largest_start) {
+			largest_start = start;
+			largest_end = end;
+		}
+	}
+	if (largest_end - largest_start < MIN_V8_BUILTINS_SIZE ||
+	    !(mentions(image, ".dynstr", V8_ACCESSOR) || mentions(image, ".strtab", V8_ACCESSOR)))
+		return;
+	draft_add(draft, largest_start, largest_end, RULE_FRAME_POINTER);
 	draft_end_layer(draft);
 }
 
@@ -23,6 +53,7 @@ void build_table(const struct image *image, GByteArray *out)
 	else
 		add_cfi(draft, cfi_entries_from_debug_frame(image));
 	arch_add_bare_code(draft, image);
+	add_v8_builtins(draft, image);
 	draft_write(draft, out);
 }
 

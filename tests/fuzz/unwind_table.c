@@ -29,7 +29,9 @@ static int wrap(const uint8_t *data, size_t size)
 			 .e_shnum = G_N_ELEMENTS(wrapper.sections),
 			 .e_shstrndx = 1},
 		.segment = {.p_type = PT_LOAD, .p_flags = PF_X, .p_filesz = sizeof(wrapper) + size},
-		.sections[1] = {.sh_type = SHT_STRTAB, .sh_offset = offsetof(struct wrapper, names), .sh_size = sizeof(NAMES)},
+		.sections[1] = {.sh_type = SHT_STRTAB,
+				.sh_offset = offsetof(struct wrapper, names),
+				.sh_size = sizeof(NAMES)},
 		.names = NAMES,
 	};
 	for (size_t i = 2, name = 1; i < G_N_ELEMENTS(wrapper.sections); i++, name += strlen(&NAMES[name]) + 1)

@@ -9,22 +9,29 @@ chain='chain_outer;chain_realigned;chain_huge;frame_by_saved_sp;chain_inner'
 # record BUILD ARGUMENT...
 record() {
 	start_target "calls-$1" "${@:2}"
-	profctl attach --hz 250 "$target"
-	wait_until enough_samples
-	kill "$target"
+	profctl attach --hz 250 "$target" 2>>attach.log
 }
-enough_samples() { [ "$(profctl sql --format csv "SELECT total(count) >= 25 FROM samples WHERE pid = $target" | tail -n 1)" = 1 ]; }
 
-# assert_all CONDITION: on every stack in chain_inner().
+count_of() {
+	profctl sql --format csv "SELECT coalesce(sum(count), 0) FROM samples JOIN stacks ON stacks.id = stack_id
+		WHERE pid = $target AND leaf = 'chain_inner' AND ($1)" | tail -n 1 | tr -d '\r'
+}
+has_enough() { [ "$(count_of "$1")" -ge 10 ]; }
+
+# assert_all CONDITION: on the stacks in chain_inner(). Until the agent has its tables, it sends a slice of the stack
+# that is smaller than chain_huge()'s frame, or none when its buffer is full.
 assert_all() {
-	local rows="FROM samples JOIN stacks ON stacks.id = stack_id WHERE pid = $target AND leaf = 'chain_inner'"
-	sql "SELECT DISTINCT complete, substr(folded, 1, 300) $rows" | tee stacks.log
-	assert_sql "SELECT sum(count) >= 20 AND min($1) $rows"
+	local before_tables="NOT complete AND 'chain_huge;frame_by_saved_sp;chain_inner' GLOB '*' || folded"
+	wait_until has_enough "NOT ($before_tables)"
+	kill "$target"
+	sql "SELECT DISTINCT complete, substr(folded, 1, 300) FROM samples JOIN stacks ON stacks.id = stack_id
+		WHERE pid = $target" | tee stacks.log
+	assert_equal "$(count_of "NOT ($1) AND NOT ($before_tables)")" 0 "samples with another stack"
 }
 
 for build in {bfd,gold,lld,mold}-{fixed,pie} clang debug-frame static; do
 	record "$build" spin
-	assert_all "complete AND folded GLOB '_start;*;main;$chain' AND folded NOT GLOB '*main;main*'"
+	assert_all "complete AND folded GLOB '_start;*;main;$chain' AND folded NOT GLOB '*;main;main;*'"
 done
 
 # The handler is on an alternate stack, and the interrupted function is not taken for the one before it.
