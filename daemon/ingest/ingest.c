@@ -26,9 +26,9 @@ struct ingest {
 	struct texts *texts;
 };
 
-static uint32_t unknown_frame(struct batch *batch)
+static uint32_t placeholder_frame(struct batch *batch, const char *name)
 {
-	static const struct source_place place = {.function = FUNCTION_UNKNOWN};
+	struct source_place place = {.function = name};
 	return batch_named_frame(batch, &(struct batch_named_frame){.places = &place, .place_count = 1});
 }
 
@@ -50,7 +50,7 @@ void ingest_frames(struct ingest *ingest, const struct layout *layout, const uin
 		} else if (range && range->origin == ORIGIN_JIT) {
 			frames[i] = jit_frame(ingest->setup.jit, batch, addrs[i], time_ns, starts_at_leaf && !i);
 		} else {
-			frames[i] = unknown_frame(batch);
+			frames[i] = placeholder_frame(batch, FUNCTION_UNKNOWN);
 		}
 	}
 }
@@ -67,7 +67,7 @@ static size_t merged_frames(struct ingest *ingest, const struct raw_stack *stack
 {
 	struct batch *batch = storage_batch(ingest->setup.storage);
 	if (!stack->count) {
-		frames[0] = unknown_frame(batch);
+		frames[0] = placeholder_frame(batch, stack->placeholder ?: FUNCTION_UNKNOWN);
 		return 1;
 	}
 	size_t count = MIN(stack->count, WIRE_MAX_FRAMES), split = MIN(stack->split, count);

@@ -12,6 +12,7 @@ struct raw_stack {
 	size_t split;
 	struct layout *layouts[2];
 	int64_t time_ns; /* On our CLOCK_MONOTONIC. */
+	const char *placeholder; /* Static: what an empty stack is stored as. NULL for [unknown]. */
 	bool complete, starts_at_leaf;
 	const struct wire_context *context; /* May be NULL. */
 };

@@ -1,8 +1,10 @@
-/* The add-on that gives a recording its wait rows. Equal waits are summed first, so an idle thread costs few rows. */
+/* The add-on that gives a recording its wait rows, and its slow tasks their waits. Equal waits are summed first, so an
+ * idle thread costs few rows. */
 #include "daemon/recording/wall.h"
 
 #include "common/clock.h"
 #include "daemon/recording/rows.h"
+#include "daemon/sdk/stalls.h"
 #include "daemon/wait/waits.h"
 
 #define MAX_HZ 1000
@@ -51,18 +53,25 @@ static void free_sum(void *data)
 	g_free(sum);
 }
 
-static uint32_t stack_of(struct recording *recording, struct batch *batch, const struct sum *sum)
+static const struct wire_context *context_of(const struct stretch *stretch)
+{
+	return stretch->note ? g_bytes_get_data(stretch->note, NULL) : NULL;
+}
+
+static struct raw_stack stack_of(const struct sum *sum)
 {
 	const struct site *site = sum->stretch.site;
-	if (!site) {
-		static const struct source_place place = {.function = FUNCTION_RUNNABLE};
-		uint32_t frame =
-			batch_named_frame(batch, &(struct batch_named_frame){.places = &place, .place_count = 1});
-		return batch_stack(batch, &frame, 1, false);
-	}
-	g_autofree uint32_t *frames = g_new(uint32_t, site->frame_count);
-	ingest_frames(recording->ingest, sum->layout, site->frames, site->frame_count, site->seen_ns, false, frames);
-	return batch_stack(batch, frames, site->frame_count, site->complete);
+	if (!site)
+		return (struct raw_stack){.placeholder = FUNCTION_RUNNABLE, .context = context_of(&sum->stretch)};
+	return (struct raw_stack){
+		.addrs = site->frames,
+		.sps = site->sps,
+		.count = site->frame_count,
+		.layouts[1] = sum->layout,
+		.time_ns = site->seen_ns,
+		.complete = site->complete,
+		.context = context_of(&sum->stretch),
+	};
 }
 
 static void write_row(struct wall *wall, const struct sum *sum)
@@ -71,6 +80,8 @@ static void write_row(struct wall *wall, const struct sum *sum)
 	struct batch *batch = storage_batch(recording->setup.stages->storage);
 	/* Like unattributed CPU time, runnable time has weight but no samples: no stack was read. */
 	wall->uncounted_ns += sum->stretch.site ? sum->stretch.duration_ns : 0;
+	struct raw_stack stack = stack_of(sum);
+	g_autofree char *labels = context_labels(stack.context);
 	struct batch_sample row = {
 		.recording = recording->row.key,
 		.time_ns = sum->unix_ns,
@@ -79,7 +90,8 @@ static void write_row(struct wall *wall, const struct sum *sum)
 		.thread = sum->stretch.name,
 		.kind = SAMPLE_WAIT,
 		.state = sum->stretch.state,
-		.stack = stack_of(recording, batch, sum),
+		.labels = labels,
+		.stack = ingest_stack(recording->ingest, &stack),
 		.count = wall->uncounted_ns / wall->period_ns,
 		.weight = sum->stretch.duration_ns,
 	};
@@ -97,12 +109,40 @@ static void write_sums(struct wall *wall)
 	wall->written_ns = clock_monotonic_ns();
 }
 
+static void add_to_task(struct wall *wall, const struct sum *sum)
+{
+	const struct stretch *stretch = &sum->stretch;
+	struct raw_stack stack = stack_of(sum);
+	struct task_sample sample = {
+		.tid = stretch->tid,
+		.kind = SAMPLE_WAIT,
+		.state = stretch->state,
+		.count = stretch->site ? (stretch->duration_ns + wall->period_ns / 2) / wall->period_ns : 0,
+		.weight = stretch->duration_ns,
+		.end_ns = stretch->end_ns,
+		.stack = &stack,
+	};
+	stalls_add_sample(wall->recording->stalls, &sample);
+}
+
+static GBytes *read_context(void *registry, pid_t tid)
+{
+	return registry_read_thread(registry, tid);
+}
+
 static void on_stretch(void *context, const struct stretch *stretch)
 {
 	struct wall *wall = context;
 	struct sum key = {*stretch, rows_unix_ns(stretch->end_ns - stretch->duration_ns / 2),
 			  saved_maps_latest(wall->recording->saved_maps)};
-	if (wall->recording->setup.options.timeline) {
+	const struct record_options *options = &wall->recording->setup.options;
+	if (stretch->note && context_of(stretch)->paused)
+		return;
+	if (wall->recording->stalls)
+		add_to_task(wall, &key);
+	if (options->clock != RECORD_CLOCK_WALL || options->stalls_only)
+		return;
+	if (options->timeline) {
 		write_row(wall, &key);
 		return;
 	}
@@ -119,7 +159,7 @@ static void on_stretch(void *context, const struct stretch *stretch)
 static void *start(struct recording *recording)
 {
 	const struct record_options *options = &recording->setup.options;
-	if (options->clock != RECORD_CLOCK_WALL)
+	if (options->clock != RECORD_CLOCK_WALL && !options->stalls_ns)
 		return NULL;
 	struct wall *wall = g_new(struct wall, 1);
 	*wall = (struct wall){.recording = recording,
@@ -128,7 +168,11 @@ static void *start(struct recording *recording)
 	struct waits_setup setup = {.event = recording->setup.stages->event,
 				    .unwinder = recording->setup.stages->unwinder,
 				    .saved_maps = recording->saved_maps,
-				    .reader = {.proc_fd = recording->setup.proc_fd, .period_ns = wall->period_ns},
+				    .reader = {.proc_fd = recording->setup.proc_fd,
+					       .period_ns = wall->period_ns,
+					       .note = read_context,
+					       .release = registry_unref,
+					       .context = registry_ref(recording->registry)},
 				    .stretch = on_stretch,
 				    .context = wall};
 	wall->failure = waits_new(&setup, &wall->waits);
