@@ -5,7 +5,7 @@
  *   steady undumpable    after prctl(PR_SET_DUMPABLE, 0)
  *   steady fork          on SIGUSR1 it forks, prints the child's pid, and both go on
  *   steady exec CMD...   on SIGUSR1 it becomes CMD
- *   steady for MS        it exits after using that much CPU time
+ *   steady for MS        it exits after that much CPU time in steady_work()
  */
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +14,8 @@
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
+
+#define ROUND_MS 5
 
 static volatile sig_atomic_t asked;
 static volatile long sink;
@@ -25,7 +27,7 @@ static void on_signal(int number)
 
 __attribute__((noinline)) static void steady_work(void)
 {
-	for (clock_t end = clock() + CLOCKS_PER_SEC / 200; clock() < end;)
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 1000 * ROUND_MS; clock() < end;)
 		for (int i = 0; i < 100000; i++)
 			sink += i;
 }
@@ -37,7 +39,8 @@ int main(int argc, char **argv)
 	if (!strcmp(mode, "undumpable"))
 		prctl(PR_SET_DUMPABLE, 0);
 	dprintf(STDOUT_FILENO, "ready\n");
-	while (strcmp(mode, "for") != 0 || clock() < strtol(argv[2], NULL, 10) * (CLOCKS_PER_SEC / 1000)) {
+	long rounds = strcmp(mode, "for") ? -1 : strtol(argv[2], NULL, 10) / ROUND_MS;
+	while (rounds--) {
 		steady_work();
 		usleep(19000);
 		if (asked && !strcmp(mode, "exec"))

@@ -44,9 +44,9 @@ boot() {
 	for tag in "${!paths[@]}"; do
 		shares+=(-virtfs "local,mount_tag=$tag,path=${paths[$tag]},security_model=none,readonly=on,multidevs=remap")
 	done
-	timeout --foreground "$1" qemu-system-x86_64 -accel "$2" -cpu max -smp 2 -m 3G -nodefaults -nic none \
+	timeout --foreground "$1" qemu-system-x86_64 -accel "$2" -cpu max,la57=off -smp 2 -m 3G -nodefaults -nic none \
 		-display none -no-reboot -serial stdio "${shares[@]}" -kernel kernel/boot/vmlinuz-* -initrd initramfs.cpio \
-		-append "console=ttyS0 panic=-1 quiet $3" </dev/null
+		-append "console=ttyS0 panic=-1 mitigations=off quiet $3" </dev/null
 }
 
 # Inside another virtual machine, /dev/kvm can exist and yet not boot this kernel.

@@ -5,7 +5,7 @@ export HOME=/root
 read -ra tests <<<"$TESTS"
 echo 1 >/proc/sys/kernel/yama/ptrace_scope || exit
 echo "check-vm: Linux $(uname -r), $(systemctl --version | head -n 1) as PID 1, Yama at $(</proc/sys/kernel/yama/ptrace_scope)"
-dpkg -i "$BUILDDIR"/deb/profd_*.deb || { journalctl --no-pager -n 40 && exit 1; }
+dpkg -i "$BUILDDIR"/deb/profd_*.deb >/dev/null || { journalctl --no-pager -n 40 && exit 1; }
 
 passed=0 failed=0 skipped=0
 for test in "${tests[@]}"; do

@@ -3,10 +3,10 @@
 # shellcheck source=tests/system/service/lib.sh
 . "$SRCDIR/tests/system/service/lib.sh"
 [ -e /etc/check-vm ] || skip "it changes the system, so it runs only under make check-vm"
-PATH=/usr/sbin:/usr/bin
+PATH=/usr/local/bin:/usr/sbin:/usr/bin
 unset PROFD_SOCKET PROFD_DB XDG_STATE_HOME
 PROFD_DB=/var/lib/profd/profd.db
-trap 'status=$?; journalctl --no-pager -o cat -u profd -u sandboxed >journal.log; (exit $status); finish' EXIT
+spawn journalctl --follow -o cat -u profd -u sandboxed >journal.log
 
 systemctl is-active profd.service profd.socket
 systemctl is-enabled profd.service profd.socket

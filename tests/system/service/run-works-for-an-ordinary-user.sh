@@ -8,11 +8,21 @@ install -d -o 61001 home
 PROFD_DB=$work/home/.local/state/profd/profd.db
 as_user=(env HOME="$work/home" setpriv --reuid 61001 --regid 61001 --clear-groups)
 
-# The second one is an orphan by the time it has used any CPU.
-"${as_user[@]}" profctl run -- sh -c 'steady for 200; (steady for 200 &) | cat' 2>report.log
+# One child is an orphan from the start. Yama lets the daemon reach it only if it is still a descendant.
+mkfifo -m 666 go
+# shellcheck disable=SC2016
+spawn "${as_user[@]}" profctl run -- sh -c '(steady & echo $! >orphan); steady & read -r _ <go; kill $! $(cat orphan)' 2>report.log
+run=$spawned
+both_work() {
+	"${as_user[@]}" profctl sql --format csv "SELECT count(DISTINCT pid) AS n FROM samples WHERE leaf = 'steady_work'" |
+		grep -q ^2
+}
+(wait_until both_work) 2>waiting.log || missed=true
+echo >go
+wait "$run"
+[ -z "${missed-}" ] || fail "a child was not recorded"
 grep steady_work report.log
 "${as_user[@]}" profctl report | grep steady_work
-assert_sql "SELECT count(DISTINCT pid) = 2 FROM samples WHERE leaf = 'steady_work'"
 assert_equal "$(stat -c '%u %a' "$PROFD_DB")" '61001 600'
 
 install -m 4755 "$(command -v id)" bin/setuid-id
