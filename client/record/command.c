@@ -15,6 +15,7 @@
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
+#define MAX_INTERPRETERS 5
 
 struct command {
 	struct keeper_setup setup;
@@ -45,11 +46,28 @@ static const char *privilege_of(const char *path)
 	return getxattr(path, "security.capability", NULL, 0) > 0 ? "has file capabilities" : NULL;
 }
 
+/* What counts is the file that the kernel loads in the end, which for a script is its interpreter. */
+static char *find_loaded_file(const char *program)
+{
+	char *path = g_strdup(program);
+	for (int depth = 0; depth < MAX_INTERPRETERS; depth++) {
+		char head[256] = {0};
+		CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		if (fd < 0 || read(fd, head, sizeof(head) - 1) < 0 || !g_str_has_prefix(head, "#!"))
+			break;
+		const char *name = head + 2 + strspn(head + 2, " \t");
+		g_free(path);
+		path = g_strndup(name, strcspn(name, " \t\n"));
+	}
+	return path;
+}
+
 struct error *command_check(char **argv, int *status)
 {
-	g_autofree char *path = g_find_program_in_path(argv[0]);
-	if (!path)
+	g_autofree char *program = g_find_program_in_path(argv[0]);
+	if (!program)
 		return exec_failed(argv[0], strchr(argv[0], '/') && !access(argv[0], F_OK) ? EACCES : ENOENT, status);
+	g_autofree char *path = find_loaded_file(program);
 	const char *privilege = privilege_of(path);
 	if (!privilege)
 		return NULL;
@@ -100,9 +118,9 @@ void command_free(struct command *command)
 	g_free(command);
 }
 
-void command_spawn(void *command)
+void command_spawn(void *command, int unwanted_fd)
 {
-	keeper_start(&((struct command *)command)->setup);
+	keeper_start(&((struct command *)command)->setup, unwanted_fd);
 }
 
 static bool receive(const struct command *command, struct keeper_message *message)

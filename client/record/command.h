@@ -15,8 +15,8 @@ MUST_USE struct error *command_new(char **argv, struct command **ret);
 void command_free(struct command *command);
 DEFINE_CLEANUP(struct command *, command_free);
 
-/* Forks it below the calling process, which is profctl or a fork of it. It waits to be released. */
-void command_spawn(void *command);
+/* Forks it below the calling process, which is profctl or a fork of it. It closes unwanted_fd, and waits. */
+void command_spawn(void *command, int unwanted_fd);
 MUST_USE struct error *command_pid(struct command *command, pid_t *ret);
 /* Lets it exec. From here on, signals to profctl are meant for the command. */
 void command_release(struct command *command);

@@ -107,13 +107,14 @@ static void keep(pid_t command, pid_t owner)
 	}
 }
 
-void keeper_start(const struct keeper_setup *setup)
+void keeper_start(const struct keeper_setup *setup, int unwanted_fd)
 {
 	pid_t pid = fork();
 	if (pid < 0)
 		tell(setup->link, -1, errno);
 	if (pid)
 		return;
+	fd_close(unwanted_fd);
 	sigset_t all, mask;
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &mask);

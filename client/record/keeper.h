@@ -24,5 +24,5 @@ struct keeper_setup {
 	bool ignore_sigchld; /* As profctl found it. */
 };
 
-/* Forks the keeper, which forks the command. A failure is sent over the link. */
-void keeper_start(const struct keeper_setup *setup);
+/* Forks the keeper, which forks the command. Neither keeps unwanted_fd. A failure is sent over the link. */
+void keeper_start(const struct keeper_setup *setup, int unwanted_fd);

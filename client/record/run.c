@@ -15,7 +15,7 @@ static struct error *start(struct session *session, struct command *command, con
 			   pid_t *pid, struct attached *attached)
 {
 	if (session->connection)
-		command_spawn(command);
+		command_spawn(command, connection_fd(session->connection));
 	else
 		TRY(session_start_private(session, command_spawn, command));
 	TRY(command_pid(command, pid));

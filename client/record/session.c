@@ -49,7 +49,7 @@ struct error *session_find_daemon(char **ret)
 	return NULL;
 }
 
-struct error *session_start_private(struct session *session, void (*prepare)(void *context), void *context)
+struct error *session_start_private(struct session *session, session_prepare *prepare, void *context)
 {
 	g_autofree char *program = NULL;
 	TRY(session_find_daemon(&program));
@@ -59,8 +59,9 @@ struct error *session_start_private(struct session *session, void (*prepare)(voi
 	CLEANUP(fd_close) int ours = ends[0];
 	pid_t pid = fork();
 	if (pid == 0) {
+		close(ours);
 		if (prepare)
-			prepare(context);
+			prepare(context, ends[1]);
 		become_daemon(ends[1], program, session->database);
 	}
 	fd_close(ends[1]);

@@ -26,8 +26,12 @@ DEFINE_CLEANUP(struct session *, session_free);
 
 /* The path of the profd that belongs to this profctl, for g_free(). */
 MUST_USE struct error *session_find_daemon(char **ret);
-/* prepare, which may be NULL, is called in the process that is about to become the daemon. */
-MUST_USE struct error *session_start_private(struct session *session, void (*prepare)(void *context), void *context);
+/*
+ * prepare, which may be NULL, is called in the process that is about to become the daemon. What it forks must close
+ * daemon_fd, or the daemon's death would go unnoticed.
+ */
+typedef void session_prepare(void *context, int daemon_fd);
+MUST_USE struct error *session_start_private(struct session *session, session_prepare *prepare, void *context);
 
 /* Also chooses the ticket. */
 json_t *session_attach_params(const struct record_options *options, struct attached *attached);

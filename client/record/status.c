@@ -34,7 +34,7 @@ static void add_cell(struct table *table, const json_t *value)
 	if (json_is_integer(value))
 		table_integer(table, json_integer_value(value));
 	else if (json_is_real(value))
-		table_real(table, json_real_value(value));
+		table_real(table, round(json_real_value(value) * 100) / 100);
 	else
 		table_text(table, json_string_value(value));
 }

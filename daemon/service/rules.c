@@ -34,7 +34,7 @@ struct process {
 	clockid_t clock;
 	int64_t cpu_ns;
 	uint64_t start_ticks;
-	bool settled; /* It was recorded, so a detach or the end of its duration stands. */
+	bool settled; /* It can never be recorded; or it was, so that a detach or the end of its duration stands. */
 	uint64_t due_turn; /* Not to be tried before; 0 if it is not waiting. */
 	unsigned int retry_turns;
 	bool waited_for_parent;
@@ -208,6 +208,7 @@ static void judge(struct rules *rules, struct process *process)
 			.start_ticks = stat.start_ticks,
 		};
 	}
+	process->settled |= !stat.is_program;
 	if (process->settled || process->due_turn > rules->turn)
 		return;
 	process->due_turn = 0;
@@ -266,7 +267,9 @@ static void on_turn(void *context)
 			g_hash_table_iter_remove(&each);
 			continue;
 		}
-		if (full || cpu_ns != process->cpu_ns || (process->due_turn && process->due_turn <= rules->turn))
+		/* A clock that has gone back is that of a new process with the same number. */
+		bool changed = process->settled ? cpu_ns < process->cpu_ns : cpu_ns != process->cpu_ns;
+		if (full || changed || (process->due_turn && process->due_turn <= rules->turn))
 			g_ptr_array_add(stirred, process);
 		process->cpu_ns = cpu_ns;
 	}

@@ -10,6 +10,7 @@ spawn journalctl --follow -o cat -u profd -u sandboxed >journal.log
 
 systemctl is-active profd.service profd.socket
 systemctl is-enabled profd.service profd.socket
+assert_equal "$(systemctl is-enabled profd-ship)" disabled
 assert_equal "$(stat -c '%U:%G %a' /run/profd/socket "$PROFD_DB" | xargs)" 'root:profd 660 root:profd 640'
 main_pid() { systemctl show -P MainPID "$1"; }
 grep -qP '^Seccomp:\t0' "/proc/$(main_pid profd)/status" || fail "the unit puts profd under a seccomp filter"

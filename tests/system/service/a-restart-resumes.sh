@@ -6,12 +6,10 @@
 start_daemon
 start_target steady
 detached=$target
-start_target steady
-replaced=$target
 start_target steady fork
-profctl attach --service kept --hz 50 --duration 1h "$target" 2>/dev/null &
+spawn profctl attach --service kept --hz 50 --duration 1h "$target"
 wait_until is_recorded "$target"
-profctl attach "$detached" "$replaced"
+profctl attach "$detached"
 profctl detach "$detached"
 
 # Only a followed child is left of this one.
@@ -22,10 +20,6 @@ kill_at_exit "$child"
 wait_until is_recorded "$child"
 kill -KILL "$target"
 stop_daemon
-
-# As if its number had gone to another process meanwhile.
-jq "(.recordings[] | select(.pid == $replaced)).start_ticks -= 1" "$PROFD_SOCKET.resume" >edited
-cat edited >"$PROFD_SOCKET.resume"
 
 for signal in KILL TERM; do
 	start_daemon

@@ -43,6 +43,10 @@ echo 'my notes, which are long enough to be taken for a header' | tee notes >not
 assert_refused 1 'not a profd database' profd --config /dev/null --db notes
 assert_refused 1 'not a profd database' profctl --db notes run -- touch ran
 cmp notes notes.before
+mkdir broken && cp "$(command -v profctl)" broken/
+assert_refused 1 'start .*/broken/profd: No such file' broken/profctl run -- touch ran
+cp /bin/false broken/profd
+assert_refused 1 'the connection was closed' broken/profctl run -- touch ran
 [ ! -e ran ] && [ ! -e "$PROFD_SOCKET" ] && [ -f plain ] || fail "a refused command left a trace"
 
 start_daemon

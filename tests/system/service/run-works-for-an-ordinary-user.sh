@@ -29,6 +29,8 @@ install -m 4755 "$(command -v id)" bin/setuid-id
 install -m 2755 "$(command -v id)" bin/setgid-id
 assert_refused 1 'is setuid, and would lose its privileges' "${as_user[@]}" profctl run -- setuid-id
 assert_refused 1 'is setgid, and would lose its privileges' "${as_user[@]}" profctl run -- setgid-id
+echo "#! $work/bin/setuid-id -u" >bin/script && chmod +x bin/script
+assert_refused 1 'run script: .*/setuid-id is setuid' "${as_user[@]}" profctl run -- script
 # Further down, it runs as it would alone.
 assert_equal "$("${as_user[@]}" profctl run --quiet -- sh -c 'steady for 50; exec setuid-id -u' | tail -n 1)" \
 	"$("${as_user[@]}" setuid-id -u)"
