@@ -31,7 +31,7 @@ FRAME void burn(long ms)
 		spin(200000);
 }
 
-static void await_line(void)
+FRAME void await_line(void)
 {
 	puts("ready");
 	fflush(stdout);
