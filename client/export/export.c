@@ -9,7 +9,7 @@
 #include "common/when.h"
 #include "db/read/sums.h"
 
-#define EVEN_TOLERANCE 1.05
+#define MAX_MISPLACED_SHARE 0.03
 
 static const struct export_format *const formats[] = {
 	&export_folded,  &export_pprof, &export_callgrind, &export_speedscope,
@@ -103,16 +103,15 @@ void export_job_write(const struct export_job *job, const struct export_format *
 
 int64_t export_even_period_ns(const struct profile *profile)
 {
-	double least = G_MAXDOUBLE, most = 0, weight = 0;
+	double weight = 0, misplaced = 0;
+	for (guint i = 0; i < profile->rows->len; i++)
+		weight += PROFILE_AT(profile, row, i)->count ? PROFILE_AT(profile, row, i)->weight : 0;
+	double period = weight / MAX(profile->count, 1);
 	for (guint i = 0; i < profile->rows->len; i++) {
 		const struct profile_row *row = PROFILE_AT(profile, row, i);
-		if (!row->count)
-			continue;
-		least = MIN(least, (double)row->weight / row->count);
-		most = MAX(most, (double)row->weight / row->count);
-		weight += row->weight;
+		misplaced += row->count ? MAX(row->weight - row->count * period, 0) : 0;
 	}
-	return most && most <= least * EVEN_TOLERANCE ? (int64_t)(weight / profile->count + 0.5) : 0;
+	return misplaced <= weight * MAX_MISPLACED_SHARE ? (int64_t)(period + 0.5) : 0;
 }
 
 void export_warn_of_counts(const struct profile *profile)

@@ -40,7 +40,7 @@ DEFINE_CLEANUP(struct export_job *, export_job_free);
 /* Writes the format, through gzip if asked to. The caller checks out for errors. */
 void export_job_write(const struct export_job *job, const struct export_format *format, bool gzip, FILE *out);
 
-/* The time that each sample stands for, or 0 if they differ by more than a little. */
+/* The mean time of a sample, or 0 if counting samples would credit more than a little time to the wrong rows. */
 int64_t export_even_period_ns(const struct profile *profile);
 /* For a format that counts samples: says on stderr where that misleads. */
 void export_warn_of_counts(const struct profile *profile);

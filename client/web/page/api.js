@@ -90,7 +90,9 @@ export class Panel {
 	redraw() {
 		if (!this.#draw || !this.element.isConnected) return;
 		const focused = document.activeElement;
-		fill(this.element, ...this.#draw());
+		const children = this.#draw();
+		// Putting an element back where it is would reset its scrolling.
+		if (children.length !== 1 || children[0] !== this.element.firstChild) fill(this.element, ...children);
 		if (focused instanceof HTMLElement && this.element.contains(focused)) focused.focus({ preventScroll: true });
 	}
 }

@@ -20,8 +20,13 @@ export function fadedColor() {
 	return isDark() ? "hsl(220 12% 19%)" : "hsl(220 16% 93%)";
 }
 
+/** @param {string} background Any colour from this file. */
+export function labelColor(background) {
+	return parseFloat(background.slice(background.lastIndexOf(" "))) > 50 ? "#14181f" : "#e8ebf1";
+}
+
 export function matchColor() {
-	return isDark() ? "hsl(300 52% 42%)" : "hsl(300 80% 78%)";
+	return isDark() ? "hsl(300 90% 74%)" : "hsl(300 80% 78%)";
 }
 
 /**
@@ -31,7 +36,7 @@ export function matchColor() {
 function originColor(origin, variation) {
 	const { hue, spread } = ORIGINS.get(origin) ?? { hue: 14, spread: 32 };
 	const shade = (variation >>> 8) % 8;
-	return `hsl(${hue + (variation % spread)} ${isDark() ? `52% ${31 + shade}%` : `84% ${71 + shade}%`})`;
+	return `hsl(${hue + (variation % spread)} ${isDark() ? `66% ${59 + shade}%` : `84% ${71 + shade}%`})`;
 }
 
 /** @param {{name: string, origin: string}} details */

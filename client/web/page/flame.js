@@ -1,5 +1,5 @@
 // A flame graph on a canvas, root at the top. Its work is bounded by the pixels in view, not by the profile's size.
-import { differenceColor, fadedColor, functionColor, matchColor, neutralColor } from "./colors.js";
+import { differenceColor, fadedColor, functionColor, labelColor, matchColor, neutralColor } from "./colors.js";
 import { fill, html } from "./dom.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -26,6 +26,7 @@ export class Flame {
 	/** @type {string[]} By function. */
 	#colors = [];
 	#width = 0;
+	#moved = false;
 	#frame = 0;
 
 	#canvas = html("canvas");
@@ -77,23 +78,32 @@ export class Flame {
 			this.#colors = [];
 			this.#leave();
 		}
-		const moved = zoomed !== this.#zoomed;
+		this.#moved ||= zoomed !== this.#zoomed;
 		this.#tree = tree;
 		this.#zoomed = zoomed;
 		this.#matches = matches;
 		this.#selected = selected;
-		if (moved) {
-			this.#layOut();
-			this.#reveal(zoomed.depth, 4);
-		}
+		this.#arrange();
 		this.#invalidate();
+	}
+
+	/** Lays the graph out again if need be. The element must be on the page, for its size. */
+	#arrange() {
+		const zoomed = this.#zoomed;
+		if (!zoomed || !this.element.clientWidth) return;
+		if (this.#moved || this.#width !== this.element.clientWidth) this.#layOut();
+		if (this.#moved) {
+			if (zoomed.parent) this.#reveal(zoomed.depth, 4);
+			else this.element.scrollTop = this.#trunkHeight();
+		}
+		this.#moved = false;
 	}
 
 	#invalidate() {
 		if (this.#frame) return;
 		this.#frame = requestAnimationFrame(() => {
 			this.#frame = 0;
-			if (this.#width !== this.element.clientWidth) this.#layOut();
+			this.#arrange();
 			this.#draw();
 		});
 	}
@@ -119,6 +129,12 @@ export class Flame {
 			row = next;
 		}
 		this.#content.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
+	}
+
+	/** How much of the top says little, since nearly all stacks share it. A tall graph opens scrolled past that. */
+	#trunkHeight() {
+		const fork = this.#rows.findIndex(([widest]) => widest.width < 0.9 * this.#width);
+		return Math.max(fork - 3, 0) * ROW_HEIGHT;
 	}
 
 	#draw() {
@@ -151,8 +167,8 @@ export class Flame {
 		const y = node.depth * ROW_HEIGHT;
 		const width = Math.max(Math.round(box.x + box.width) - x - (box.width > 3 ? 1 : 0), 1);
 		const above = node.depth < (this.#zoomed?.depth ?? 0);
-		context.globalAlpha = above ? 0.55 : 1;
-		context.fillStyle = this.#color(node);
+		context.globalAlpha = above ? 0.65 : 1;
+		const color = (context.fillStyle = this.#color(node));
 		context.fillRect(x, y, width, ROW_HEIGHT - 1);
 		context.globalAlpha = 1;
 		if (node === this.#cursor || (node.parent && node.id === this.#selected))
@@ -162,7 +178,7 @@ export class Flame {
 		const name = this.#tree.profile.functions[node.id]?.label || this.#tree.name(node);
 		const room = width - 2 * LABEL_PADDING;
 		const letters = Math.floor(room / letterWidth);
-		context.fillStyle = context.strokeStyle;
+		context.fillStyle = labelColor(color);
 		const label = name.length > letters ? `${name.slice(0, letters - 1)}…` : name;
 		context.fillText(label, x + LABEL_PADDING, y + ROW_HEIGHT / 2, room);
 	}

@@ -39,3 +39,11 @@ for file in hostile.folded hostile.pb.gz; do
 	profctl import --service "$file" "$file"
 	diff <(sort hostile.folded) <(folded --service "$file" | sort)
 done
+
+# Counts of samples taken at two rates do not compare, and export says so.
+echo 'slow 100' | profctl import --format folded --service mixed --hz 10 -
+echo 'fast 100' | profctl import --format folded --service mixed --hz 1000 -
+! grep unequal export.log || fail "samples at one rate were called unequal"
+assert_equal "$(folded --service mixed --unit ns | xargs)" 'fast 100000000 slow 10000000000'
+folded --service mixed
+grep -q 'unequal times; --unit ns' export.log || fail "no warning of unequal samples"
