@@ -16,3 +16,8 @@ wakeups=$(status_field "$target" voluntary_ctxt_switches)
 for _ in 1 2 3; do cycle "$target"; done
 assert_equal "$(status_field "$target" voluntary_ctxt_switches)" "$wakeups" "wake-ups of the waiting thread"
 finish_hazard
+
+start_hazard transfers alone
+profctl attach "${options[@]}" --duration 50ms "$target" 2>attach.out || grep 'cutting a blocking write' attach.out
+finish_hazard
+report_windows

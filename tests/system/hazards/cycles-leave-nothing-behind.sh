@@ -12,7 +12,6 @@ if [ "$each" = 0 ]; then
 	each=16
 	mapfile -t cases < <(printf '%s\n' "${cases[@]}" | awk 'NR % 4 == 0')
 fi
-launcher=(nice)
 start_daemon
 
 declare -A pid_of early_most late_least

@@ -75,8 +75,8 @@ finish_hazard() {
 	rm "$subject.log"
 }
 
-attach() { profctl attach "${options[@]}" "$@" >attach.out 2>&1 || fail "$subject: $(cat attach.out "$subject.log")"; }
-detach() { profctl detach "$@" >detach.out 2>&1 || fail "$subject: $(cat detach.out "$subject.log")"; }
+attach() { profctl attach "${options[@]}" "$@" >attach.out 2>&1 || fail "$subject: $(cat attach.out)"; }
+detach() { profctl detach "$@" >detach.out 2>&1 || fail "$subject: $(cat detach.out)"; }
 
 # recording PID FILTER: applies a jq filter to its entry in the status.
 recording() { profctl status --format json | jq -er ".[] | select(.pid == $1) | $2"; }

@@ -47,9 +47,9 @@ work_briefly='i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done'
 "${launcher[@]}" profctl run "${options[@]}" --service shared -- sh -c "$work_briefly"
 assert_sql "SELECT sum(count) > 5 FROM samples WHERE service = 'shared' AND leaf != '[unattributed]'"
 
-grep -vx timer_create allowed >fewer
+grep -vx sigaltstack allowed >fewer
 "$hazards/confine" fewer profctl run "${options[@]}" -- sh -c "$work_briefly" 2>run.err || [ $? = 1 ]
-grep timer_create run.err || fail "a shared filter that forbids timers went unnoticed: $(cat run.err)"
+grep sigaltstack run.err || fail "a shared filter that forbids a call went unnoticed: $(cat run.err)"
 
 # As many filters, but not the same ones.
 spawn "${launcher[@]}" profd --config /dev/null 2>>profd.log

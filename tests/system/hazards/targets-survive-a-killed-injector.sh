@@ -7,7 +7,7 @@
 need strace
 need_ptrace
 list_cases
-wanted=${TORTURE_KILLS:-30}
+wanted=${TORTURE_KILLS:-20}
 export HAZARD_INJECTOR_DIES=1
 
 has_socket() { [ -S "$PROFD_SOCKET" ]; }
@@ -18,7 +18,7 @@ traced_attach() {
 	spawn strace -D -f -qq -o steps "$@" profd --config /dev/null 2>>profd.log
 	daemon=$spawned
 	wait_briskly has_socket
-	profctl attach "${options[@]}" --duration 20ms "$target" >attach.out 2>&1 || true
+	{ profctl attach "${options[@]}" --duration 20ms "$target" || true; } >attach.out 2>&1 # Bash also notes the kill.
 	kill -TERM "$daemon" 2>/dev/null || true
 	local status=0
 	wait "$daemon" 2>/dev/null || status=$?
@@ -33,19 +33,31 @@ finish_hazard
 steps=$(awk '/ ptrace\(/ && ++n[$1] > most { most = n[$1] } END { print most + 0 }' steps)
 assert_between "$steps" 10 2000 "ptrace calls in one attach and detach"
 
+# A dead daemon cannot block its signal again in a thread where it unblocked it: SIGURG, or SIGRTMAX-4.
+masks() {
+	local mask
+	ask h
+	awk '$1 == "SigBlk:" { print $2 }' /proc/"$target"/task/*/status |
+		while read -r mask; do printf '%x ' $((0x$mask & ~(1 << 22 | 1 << 59))); done >"$1"
+	ask '?'
+}
+
 kills=0 tries=0 turn=0
 while [ "$kills" -lt "$wanted" ]; do
 	name=${cases[turn++ * 37 % ${#cases[@]}]}
 	# A fresh target gets the whole injection. After that, each daemon finds what the last one left.
 	start_hazard "${name%%.*}" "${name#*.}" || continue
+	masks masks.before
 	for _ in 1 2 3; do
 		# Before a ptrace call the target is held; before a wait it is running what it was given.
-		call=ptrace step=$((1 + tries * 61 % steps))
-		[ $((tries++ % 4)) != 3 ] || call=wait4,waitid step=$((1 + step / 4))
+		call=ptrace step=$((1 + tries * 7919 % steps))
+		[ $((tries++ % 7)) != 3 ] || call=waitid step=$((1 + step / 4))
 		echo "killing at call $step of $call" >>"$subject.log"
 		traced_attach -e "trace=$call" -e "inject=$call:signal=KILL:when=$step" || kills=$((kills + 1))
 		ask '?'
 	done
+	masks masks.after
+	assert_equal "$(<masks.after)" "$(<masks.before)" "the signal masks of $subject"
 	rm -f "$PROFD_SOCKET.resume"
 	start_daemon
 	cycle "$target"

@@ -10,7 +10,7 @@
 static void work_a_little(void)
 {
 	burn();
-	usleep(20000);
+	usleep(60000);
 }
 
 /* Pending signals are counted for each user of each user namespace, so in a new one the count is ours alone. */
@@ -35,7 +35,8 @@ static void make_timers(void)
 		CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timers[i]) == 0);
 	for (int i = 0; i < OWN_TIMERS; i++)
 		CHECK(timer_delete(timers[i]) == 0);
-	work_a_little();
+	burn();
+	doze();
 }
 
 static void *live_to_be_sampled(void *unused)

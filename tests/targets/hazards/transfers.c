@@ -1,6 +1,6 @@
 /*
  * A main thread nearly always in a call that a stop cuts short beyond repair. Beside it sleeps a thread that is safe
- * to stop, except in the variant "alone", where a short write is a documented risk.
+ * to stop, except in the variant "alone", where an attach may be refused and a short write is a documented risk.
  */
 #include <sys/socket.h>
 
@@ -84,6 +84,6 @@ static const struct variant variants[] = {
 	{"write", prepare_write, write_all},
 	{"waitall", prepare_waitall, receive_all},
 	{"submit-and-wait", prepare_uring, submit_and_wait},
-	{"alone", prepare_alone, write_most},
+	{"alone", prepare_alone, write_most, .special = true},
 };
 HAZARD_MAIN(variants)

@@ -6,6 +6,14 @@
 
 #include "tests/targets/hazards/uring.h"
 
+/* An injector that is killed between its stop and its repair leaves the EINTR: a documented risk. */
+#define CHECK_WAITS(condition) \
+	while (!(condition)) { \
+		if (errno != EINTR || !getenv("HAZARD_INJECTOR_DIES")) \
+			hazard_fail(__FILE__, __LINE__, #condition); \
+		hazard_window("EINTR from the stop of an injector that was then killed"); \
+	}
+
 static const struct timespec nap = {.tv_nsec = 5000000};
 static int waited_on;
 static sigset_t awaited;
@@ -18,7 +26,7 @@ static void open_epoll(void)
 static void in_epoll_wait(void)
 {
 	struct epoll_event event;
-	CHECK(epoll_wait(waited_on, &event, 1, 5) == 0);
+	CHECK_WAITS(epoll_wait(waited_on, &event, 1, 5) == 0);
 	burn();
 }
 
@@ -30,7 +38,7 @@ static void block_usr1(void)
 
 static void in_sigtimedwait(void)
 {
-	CHECK(sigtimedwait(&awaited, NULL, &nap) == -1 && errno == EAGAIN);
+	CHECK_WAITS(sigtimedwait(&awaited, NULL, &nap) == -1 && errno == EAGAIN);
 	burn();
 }
 
@@ -46,7 +54,7 @@ static void open_semaphore(void)
 static void in_semop(void)
 {
 	struct sembuf take = {.sem_op = -1};
-	CHECK(semtimedop(waited_on, &take, 1, &nap) == -1 && errno == EAGAIN);
+	CHECK_WAITS(semtimedop(waited_on, &take, 1, &nap) == -1 && errno == EAGAIN);
 	burn();
 }
 
@@ -54,7 +62,7 @@ static void in_io_uring_enter(void)
 {
 	uring_queue_timeout();
 	CHECK(uring_enter(1, 0) == 1);
-	CHECK(uring_enter(0, 1) == 0 && uring_reap());
+	CHECK_WAITS(uring_enter(0, 1) == 0 && uring_reap());
 	burn();
 }
 
@@ -70,14 +78,14 @@ static void open_socket(void)
 static void in_recv(void)
 {
 	char byte;
-	CHECK(recv(waited_on, &byte, 1, 0) == -1 && errno == EAGAIN);
+	CHECK_WAITS(recv(waited_on, &byte, 1, 0) == -1 && errno == EAGAIN);
 	burn();
 }
 
 static void in_read(void)
 {
 	char byte;
-	CHECK(read(waited_on, &byte, 1) == -1 && errno == EAGAIN);
+	CHECK_WAITS(read(waited_on, &byte, 1) == -1 && errno == EAGAIN);
 	burn();
 }
 
