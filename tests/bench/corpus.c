@@ -5,7 +5,7 @@
 #include "db/query.h"
 #include "db/stack_tree.h"
 
-#define LAST_CALLERS 16
+#define TRIES 5
 
 /* The frames from a real leaf up to but not including the node joint, then those from the node rest to its root. */
 struct splice {
@@ -31,7 +31,7 @@ static void index_joints(struct corpus *corpus)
 		g_ptr_array_add(corpus->joints, g_array_new(FALSE, FALSE, sizeof(struct splice)));
 	for (size_t i = 0; i < corpus->leaves->len; i++) {
 		uint32_t leaf = g_array_index(corpus->leaves, uint32_t, i), node = leaf;
-		for (int up = 0; up <= LAST_CALLERS && node; up++, node = nodes[node].parent)
+		for (; node; node = nodes[node].parent)
 			g_array_append_vals(corpus->joints->pdata[nodes[node].frame],
 					    &(struct splice){leaf, node, node}, 1);
 	}
@@ -85,23 +85,40 @@ static uint32_t below(struct corpus *corpus, uint32_t limit)
 	return g_rand_int_range(corpus->random, 0, (int32_t)limit);
 }
 
+static uint64_t hash_frames(const struct stack_node *nodes, uint64_t hash, uint32_t from, uint32_t until)
+{
+	for (uint32_t node = from; node != until; node = nodes[node].parent)
+		hash = hash_step(hash, nodes[node].frame);
+	return hash;
+}
+
+static struct splice splice_near_leaf(struct corpus *corpus, uint32_t node, uint32_t callers)
+{
+	const struct stack_node *nodes = stack_tree_nodes(corpus->tree, NULL);
+	for (uint32_t up = 1 + below(corpus, callers); up && nodes[node].parent; up--)
+		node = nodes[node].parent;
+	const GArray *joints = corpus->joints->pdata[nodes[node].frame];
+	struct splice splice = g_array_index(joints, struct splice, below(corpus, joints->len));
+	splice.rest = node;
+	return splice;
+}
+
 uint32_t corpus_draw(struct corpus *corpus)
 {
 	const struct stack_node *nodes = stack_tree_nodes(corpus->tree, NULL);
-	uint32_t node = g_array_index(corpus->leaves, uint32_t, below(corpus, corpus->leaves->len));
-	struct splice splice = {node, node, node};
-	if (g_rand_double(corpus->random) < corpus->novelty) {
-		for (uint32_t up = 1 + below(corpus, LAST_CALLERS); up && nodes[node].parent; up--)
-			node = nodes[node].parent;
-		const GArray *joints = corpus->joints->pdata[nodes[node].frame];
-		splice = g_array_index(joints, struct splice, below(corpus, joints->len));
-		if (splice.joint == node)
-			splice.joint = node = splice.leaf;
-		splice.rest = node;
+	uint32_t leaf = g_array_index(corpus->leaves, uint32_t, below(corpus, corpus->leaves->len)), number = 0;
+	int tries = g_rand_double(corpus->random) < corpus->novelty ? TRIES : 0;
+	/* Each try reaches further from the leaf. A program with few paths runs out of new ones, as it would. */
+	for (int try = 0; try < MAX(tries, 1); try++) {
+		struct splice splice =
+			tries ? splice_near_leaf(corpus, leaf, 8 << try) : (struct splice){leaf, leaf, leaf};
+		uint64_t key = hash_frames(nodes, hash_frames(nodes, 0, splice.leaf, splice.joint), splice.rest, 0);
+		number = id_map_get(&corpus->splice_numbers, key);
+		if (!number)
+			return id_map_put(&corpus->splice_numbers, key,
+					  g_array_append_val(corpus->splices, splice)->len);
 	}
-	uint64_t key = hash_step(hash_step(splice.leaf, splice.joint), splice.rest);
-	return id_map_get(&corpus->splice_numbers, key)
-		       ?: id_map_put(&corpus->splice_numbers, key, g_array_append_val(corpus->splices, splice)->len);
+	return number;
 }
 
 void corpus_use(struct corpus *corpus, struct batch *batch)

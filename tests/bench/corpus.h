@@ -1,7 +1,7 @@
 /*
  * Draws samples like those of a real recording. A short one has seen few of a program's stacks, so draws are new as
  * often as the recording's own samples were unique (the Good-Turing estimate). A new one continues a real stack from
- * one of its last callers with what another real stack did from the same place.
+ * one of its callers with what another real stack did from the same place.
  */
 #pragma once
 

@@ -11,11 +11,13 @@ days=${DAYS:-30} services=${SERVICES:-10}
 
 for program in redis clang; do
 	"record_$program" $program.db "${RECORD:-8}"
-	sqlite3 $program.db "SELECT printf('$program, as recorded: %d samples of %d stacks, %.1f bytes a sample with names',
-		sum(count), count(DISTINCT stack_id), (SELECT sum(pgsize - unused) FROM dbstat WHERE name != 'sqlite_schema') * 1.0 / sum(count))
-		FROM samples"
+	sqlite3 $program.db "SELECT printf('$program, as recorded: %d samples of %d stacks; %.1f bytes a sample, and %.1f of frames and names',
+		sum(count), count(DISTINCT stack_id),
+		(SELECT total(pgsize - unused) FROM dbstat WHERE name REGEXP 'stack|tally|bucket') / sum(count),
+		(SELECT total(pgsize - unused) FROM dbstat WHERE name REGEXP 'frame|place|function|file') / sum(count)) FROM samples"
 	# Half past, so that the hour lies across two summaries.
 	echo "$program, an hour at 99 Hz: $(replay live $program.db $program-hour.db $((end - 1800)) 3600 1)"
+	sqlite3 $program-hour.db "SELECT count(DISTINCT stack_id) || ' different stacks' FROM samples"
 	median_time "report, the hour" profctl --db $program-hour.db report --service service0
 	median_time "report, most of the hour, with no summary to use" profctl --db $program-hour.db report \
 		--since @$((end - 5390)) --until @$((end - 1810))

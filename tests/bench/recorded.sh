@@ -20,7 +20,7 @@ record_clang() {
 	printf '#include <%s>\n' regex iostream map future random >source.cc
 	echo 'int main() { std::map<int, std::regex> m; return std::regex_match("a", m[0] = std::regex("a+")); }' >>source.cc
 	local until=$((SECONDS + $2))
-	while [ $SECONDS -lt $until ]; do profctl --db "$1" run --quiet --hz 250 -- clang++ -O2 -c source.cc; done
+	while [ $SECONDS -lt $until ]; do profctl --db "$1" run --quiet --hz 250 -- clang++ -O2 -c source.cc 2>clang.log; done
 }
 
 # median_time WHAT COMMAND...: of three runs.

@@ -70,6 +70,6 @@ start_cluster() {
 
 # Sums JSON reports by function.
 sum_reports() {
-	jq -sc 'add | group_by([.function, .module]) | map([.[0].function, .[0].module, (map(.self_ns) | add),
-		(map(.total_ns) | add), (map(.self_samples) | add), (map(.total_samples) | add)])'
+	jq -sc 'add | group_by([.function, .module]) | map([.[0].function, .[0].module, (map(.self) | add),
+		(map(.total) | add), (map(.self_count) | add), (map(.total_count) | add)])'
 }

@@ -21,7 +21,7 @@ totals_agree() {
 	local host
 	for host in a b c; do report --db $host.db; done | sum_reports >local.json
 	report --fleet "$fleet" | sum_reports >fleet.json
-	[ "$(jq length local.json)" -ge 10 ] && cmp -s local.json fleet.json
+	[ "$(jq 'map(select(.[2:] | all(. > 0))) | length' local.json)" -ge 10 ] && cmp -s local.json fleet.json
 }
 assert_totals() { totals_agree || fail "$1: $(cat local.json fleet.json)"; }
 waiting() { profctl --db "$1.db" ship --status --format json | jq "map(select(.destination == \"${2:-$fleet}/\"))[0].waiting"; }

@@ -67,5 +67,6 @@ assert_refused 2 'not shipped' profctl leaks --fleet "$fleet"
 port=$(free_port)
 spawn profctl web --fleet "$fleet" --db /nonexistent --listen "127.0.0.1:$port" >web.log 2>&1
 wait_until grep -q 'http://' web.log
-curl -sf "http://127.0.0.1:$port/api/services?since=2026-01-01&until=2026-01-02" | grep -q shop || fail "no services on the page"
-curl -sf "http://127.0.0.1:$port/api/profile?service=shop" | grep -c parse_number || fail "no profile on the page"
+token=$(grep -o 'token=[0-9a-f]*' web.log)
+curl -sf "http://127.0.0.1:$port/api/services?$token&since=2026-01-01&until=2026-01-02" | grep -c shop || fail "no services on the page"
+curl -sf "http://127.0.0.1:$port/api/profile?$token&service=shop" | grep -c parse_number || fail "no profile on the page"
