@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Real recordings for the benchmarks of the history to grow from, and a stopwatch. For a script that has read lib.sh.
+# The rate is high so that a few seconds show much of the variety of stacks.
 
 replay() { "$BUILDDIR/tests/bench/replay" "$@"; }
 
@@ -10,7 +11,7 @@ record_redis() {
 	local server=$spawned
 	wait_until test -S "$work/redis"
 	spawn redis-benchmark -s "$work/redis" -t set,get,incr,lpush,lpop,sadd,hset -r 10000 -n 100000 -P 16 -l -q >/dev/null
-	profctl --db "$1" attach --hz 250 --duration "$2s" "$server" >/dev/null 2>&1
+	profctl --db "$1" attach --clock user --hz 2000 --duration "$2s" "$server" >/dev/null 2>&1
 	kill "$spawned" "$server"
 }
 
@@ -20,7 +21,7 @@ record_clang() {
 	printf '#include <%s>\n' regex iostream map future random >source.cc
 	echo 'int main() { std::map<int, std::regex> m; return std::regex_match("a", m[0] = std::regex("a+")); }' >>source.cc
 	local until=$((SECONDS + $2))
-	while [ $SECONDS -lt $until ]; do profctl --db "$1" run --quiet --hz 250 -- clang++ -O2 -c source.cc 2>clang.log; done
+	while [ $SECONDS -lt $until ]; do profctl --db "$1" run --quiet --clock user --hz 2000 -- clang++ -O2 -c source.cc 2>clang.log; done
 }
 
 # median_time WHAT COMMAND...: of three runs.

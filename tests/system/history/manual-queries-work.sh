@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Every query in docs/sql.md gives rows in the stock shell, and scans neither buckets nor stacks.
+# shellcheck source=tests/system/history/lib.sh
+. "$SRCDIR/tests/system/history/lib.sh"
+"$BUILDDIR/tests/system/export/history" "$PROFD_DB"
+
+count=0
+while read -r -d '' query; do
+	query=${query//"'api'"/"'shop'"}
+	query=${query//'unixepoch()'/"unixepoch('2026-01-01 04:00')"}
+	[ -n "$(sql "$query")" ] || fail "no rows from: $query"
+	! sql "EXPLAIN QUERY PLAN $query" | grep -E 'SCAN (b|e|t|k|f|p|n|h|s)( USING|$)' || fail "a scan in: $query"
+	count=$((count + 1))
+done < <(sed -n '/^```sql/,/^```$/ { /^```sql/d; s/^```$/\x00/; p }' "$SRCDIR/docs/sql.md")
+assert_equal $count "$(grep -c '^```sql' "$SRCDIR/docs/sql.md")" "queries run"
