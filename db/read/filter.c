@@ -42,13 +42,20 @@ static void hide_idle_threads(struct profile *profile)
 	NUMBERING_AUTO numbers = {0};
 	for (size_t i = 0; i < profile->rows->len; i++) {
 		const struct profile_row *row = PROFILE_AT(profile, row, i);
-		struct thread seen = {row->recording, row->tid, places[row->stack], false};
+		struct thread seen = {.recording = row->recording, .tid = row->tid};
 		thread_of_row[i] = numbering_add(&numbers, threads, &seen, offsetof(struct thread, place));
 		struct thread *thread = &g_array_index(threads, struct thread, thread_of_row[i]);
-		thread->active |= row->kind != SAMPLE_WAIT || thread->place != seen.place;
+		/* One that wakes only to wait again can be caught queueing for a CPU, which is no place. */
+		if (!g_strcmp0(row->state, "runnable"))
+			continue;
+		thread->place = thread->place ?: places[row->stack];
+		thread->active |= row->kind != SAMPLE_WAIT || thread->place != places[row->stack];
 	}
-	for (size_t i = 0; i < threads->len; i++)
-		profile->idle_threads += !g_array_index(threads, struct thread, i).active;
+	for (size_t i = 0; i < threads->len; i++) {
+		struct thread *thread = &g_array_index(threads, struct thread, i);
+		thread->active |= !thread->place;
+		profile->idle_threads += !thread->active;
+	}
 	for (size_t i = 0; i < profile->rows->len; i++)
 		if (!g_array_index(threads, struct thread, thread_of_row[i]).active)
 			PROFILE_AT(profile, row, i)->stack = 0;

@@ -1,4 +1,5 @@
 /* On SIGUSR1, serves a fixed number of requests of four steps each. Its argument multiplies the cost of encode(). */
+#include <profd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +42,7 @@ int main(int argc, char **argv)
 		query(31);
 		encode(19 * (argc > 1 ? atoi(argv[1]) : 1));
 		reply(7);
+		profd_count("requests", 1);
 	}
 	puts("served");
 	fflush(stdout);
