@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define REQUESTS 20
+#define REQUESTS 28
 
 static double cpu_ms(void)
 {
@@ -38,9 +38,9 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	sigwait(&start, &(int){0});
 	for (int i = 0; i < REQUESTS; i++) {
-		parse(11);
-		query(31);
-		encode(19 * (argc > 1 ? atoi(argv[1]) : 1));
+		parse(9);
+		query(19);
+		encode(29 * (argc > 1 ? atoi(argv[1]) : 1));
 		reply(7);
 		profd_count("requests", 1);
 	}

@@ -46,6 +46,6 @@ profctl diff --service shop --before old --after new
 steps='map(select(.function | IN("parse", "query", "reply")).verdict) | join(",")'
 expect 'encode more unchanged,unchanged,unchanged' ".[0].function, .[0].verdict, ($steps)" diff --service shop --before old --after new
 assert_between "$(ask '.[0].change_percent' diff --service shop --before old --after new)" 60 140 "encode's change in percent"
-assert_between "$(ask '.[0].after / 1e6' diff --service shop --before old --after new --per requests)" 28 48 "encode's ms a request"
+assert_between "$(ask '.[0].after / 1e6' diff --service shop --before old --after new --per requests)" 45 71 "encode's ms a request"
 expect main '.[0].function' callers encode
 expect true '.[0].file | endswith("revisions.c")' report --by line
