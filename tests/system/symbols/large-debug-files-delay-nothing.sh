@@ -30,6 +30,16 @@ reader=$(pgrep -P "$daemon" -x profd-debug)
 assert_between "$(awk '/VmHWM/ { print int($2 / 1024) }' "/proc/$reader/status")" 0 1024 "the reader's peak, in MiB"
 
 kill -STOP "$reader"
+# This one is written over in place before the reader gets to it, and must not be believed.
+build_spinner rewritten -Dstep=true_name
+start_program ./rewritten
+profctl attach "$target"
+wait_until has_stack "$target" '%;main;hidden'
+kill "$target"
+wait "$target" || true
+sed s/true_name/fake_name/g rewritten >forged
+dd if=forged of=rewritten conv=notrunc status=none
+
 build_spinner app
 start_program ./app
 profctl attach "$target"
@@ -38,4 +48,11 @@ assert_equal "$(samples_in "$target" '%;step')" 0 "samples with inlined calls wh
 # Its successor does the work.
 kill -KILL "$reader"
 wait_until has_stack "$target" '%;main;hidden;step'
-stop_daemon
+assert_sql "SELECT count(*) = 0 FROM frames WHERE function = 'fake_name'"
+
+echo "Even a stuck worker ends with the daemon"
+reader=$(pgrep -P "$daemon" -x profd-debug)
+kill -STOP "$reader"
+kill -KILL "$daemon"
+has_ended() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
+wait_until has_ended "$reader"
