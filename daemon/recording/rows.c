@@ -1,6 +1,7 @@
 /* Writes a recording's findings into the current batch. */
 #include "daemon/recording/rows.h"
 
+#include <math.h>
 #include <sys/sysinfo.h>
 
 #include "common/clock.h"
@@ -96,6 +97,8 @@ void rows_add_sample(void *context, const struct ingested *sample)
 		return;
 	}
 	recording->sampled_ns += (int64_t)wire->weight;
+	/* A tick that comes late stands for those that it has overrun. */
+	int64_t count = MAX(llround((double)wire->weight * recording->row.hz / NS_PER_S), 1);
 	recording->row.samples++;
 	recording->row.incomplete += !sample->complete;
 	recording->row_changed = true;
@@ -109,11 +112,11 @@ void rows_add_sample(void *context, const struct ingested *sample)
 		.thread = thread ? thread->name : FUNCTION_UNKNOWN,
 		.kind = kind_of_ticks(recording),
 		.labels = sample->labels,
-		.count = 1,
+		.count = count,
 		.weight = (int64_t)wire->weight,
 	};
 	if (recording->stalls)
-		stalls_add_sample(recording->stalls, &(struct task_sample){row.tid, row.kind, NULL, 1, row.weight,
+		stalls_add_sample(recording->stalls, &(struct task_sample){row.tid, row.kind, NULL, count, row.weight,
 									   sample->time_ns, sample->raw});
 	if (recording->setup.options.stalls_only)
 		return;

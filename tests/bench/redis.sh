@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# What the agent and the daemon together take at 99 Hz, as a share of the CPU time of redis under load.
+# shellcheck source=tests/bench/lib.sh
+. "$SRCDIR/tests/bench/lib.sh"
+
+need redis-server redis-benchmark
+rounds=${ROUNDS:-5}
+spawn taskset -c "$target_cpu" redis-server --port 0 --unixsocket redis.sock --save '' >redis.log
+redis=$spawned
+wait_until test -S redis.sock
+load() { timeout "$1" redis-benchmark -s redis.sock -q -l -P 16 -r 100000 -n 200000 -t set,get,incr,lpush,lpop,hset >/dev/null || true; }
+# The handler times itself; the kernel's part is the empty handler's too.
+handler_us() { profctl status --format json | jq ".[0] | .cost_percent / 100 * .samples / .hz * 1e6"; }
+
+start_daemon
+profctl attach "$redis" 2>/dev/null
+load 10
+profctl report >/dev/null
+for ((round = 0; round < rounds; round++)); do
+	handler=$(handler_us) outside=$(daemon_cpu_us) own=$(cpu_us "$redis")
+	load 6
+	outside=$(($(daemon_cpu_us) - outside)) own=$(($(cpu_us "$redis") - own))
+	awk -v own=$own -v outside=$outside -v before="$handler" -v after="$(handler_us)" 'BEGIN {
+		print 100 * (after - before) / own >>"agent"; print 100 * outside / own >>"daemon"
+		print 100 * (after - before + outside) / own >>"both" }'
+done
+echo "Per cent of redis's CPU time: agent $(spread agent 3), daemon and workers $(spread daemon 3), both $(spread both 3)"
