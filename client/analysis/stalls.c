@@ -11,15 +11,24 @@ struct cause {
 	struct amount amount;
 };
 
-static struct cause main_cause(const struct profile *samples)
+static const char *state_of(const struct profile_row *row)
+{
+	return row->kind == SAMPLE_WAIT ? row->state : "running";
+}
+
+/* The heaviest state; or, given one, the heaviest place within it. */
+static struct cause heaviest(const struct profile *samples, const struct cause *within)
 {
 	g_autoptr(GArray) causes = g_array_new(FALSE, FALSE, sizeof(struct cause));
 	NUMBERING_AUTO numbers = {0};
 	struct cause top = {0};
 	for (size_t i = 0; i < samples->rows->len; i++) {
 		const struct profile_row *row = PROFILE_AT(samples, row, i);
-		struct cause cause = {.state = row->kind == SAMPLE_WAIT ? row->state : "running"};
-		for (uint32_t at = row->stack; at && !cause.caller; at = PROFILE_AT(samples, stack, at)->parent) {
+		struct cause cause = {.state = state_of(row)};
+		if (within && g_strcmp0(cause.state, within->state))
+			continue;
+		for (uint32_t at = row->stack; within && at && !cause.caller;
+		     at = PROFILE_AT(samples, stack, at)->parent) {
 			const struct profile_frame *frame =
 				PROFILE_AT(samples, frame, PROFILE_AT(samples, stack, at)->frame);
 			cause.leaf = cause.leaf ?: frame->function;
@@ -38,7 +47,8 @@ static void put_stall(struct table *table, const struct profile *profile, const 
 		      const struct profile *samples)
 {
 	const struct profile_recording *recording = PROFILE_AT(profile, recording, stall->recording);
-	struct cause cause = main_cause(samples);
+	/* The state comes first: computing is spread over many functions, and would lose to one short wait. */
+	struct cause state = heaviest(samples, NULL), cause = heaviest(samples, &state);
 	table_integer(table, stall->id);
 	table_time(table, stall->time_ns);
 	table_integer(table, stall->duration_ns);
@@ -49,7 +59,7 @@ static void put_stall(struct table *table, const struct profile *profile, const 
 	table_integer(table, recording->pid);
 	table_integer(table, stall->tid);
 	table_text(table, stall->name);
-	table_real(table, columns_percent(cause.amount.weight, samples->weight));
+	table_real(table, columns_percent(state.amount.weight, samples->weight));
 	table_text(table, cause.state);
 	table_text(table, PROFILE_AT(samples, function, cause.leaf)->name);
 	table_text(table, PROFILE_AT(samples, function, cause.caller)->name);

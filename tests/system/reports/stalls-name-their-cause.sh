@@ -5,7 +5,9 @@
 
 {
 	line recording from=$t0 to=$((t0 + 60))
-	line stall time=$((t0 + 1)) took=0.2 name=compute count=20 stack='main;crunch'
+	line stall time=$((t0 + 1)) took=0.2 name=compute count=7 stack='main;crunch'
+	line stall time=$((t0 + 1)) took=0.2 name=compute count=5 stack='main;parse'
+	line stall time=$((t0 + 1)) took=0.2 name=compute count=8 kind=wait state=runnable complete=0 stack='[runnable]|'
 	line stall time=$((t0 + 2)) took=0.5 name=locked labels='{"route":"/pay"}' count=5 stack='main;parse'
 	line stall time=$((t0 + 2)) took=0.5 name=locked labels='{"route":"/pay"}' count=45 kind=wait state=futex \
 		stack='main;debit;pthread_mutex_lock|libc|library'
@@ -26,3 +28,4 @@ expect 'pthread_mutex_lock 450000000' '.[0] | .function, .self' stalls "$id"
 noted 'By state: futex 450ms, running 50ms'
 expect 'main debit pthread_mutex_lock parse' '.[].function' stalls "$id" --tree
 expect 'futex running' '.[].state' report --stall "$id" --by state
+expect 'main [runnable]' '.[] | select(.depth == 0).function' stalls --tree "$(sql "SELECT id FROM stalls WHERE name = 'compute'")"
