@@ -15,9 +15,10 @@ has_socket() { [ -S "$PROFD_SOCKET" ]; }
 # traced_attach STRACE-OPTION...: one attach and detach by a new daemon. Fails if that daemon died.
 traced_attach() {
 	rm -f "$PROFD_SOCKET" "$PROFD_SOCKET.resume"
-	spawn strace -D -f -qq -o steps "$@" profd --config /dev/null 2>>profd.log
+	spawn strace -D -f -b execve -qq -o steps "$@" profd --config /dev/null 2>>profd.log
 	daemon=$spawned
 	wait_briskly has_socket
+	ask '?'
 	{ profctl attach "${options[@]}" --duration 20ms "$target" || true; } >attach.out 2>&1 # Bash also notes the kill.
 	kill -TERM "$daemon" 2>/dev/null || true
 	local status=0
@@ -39,7 +40,6 @@ masks() {
 	ask h
 	awk '$1 == "SigBlk:" { print $2 }' /proc/"$target"/task/*/status |
 		while read -r mask; do printf '%x ' $((0x$mask & ~(1 << 22 | 1 << 59))); done >"$1"
-	ask '?'
 }
 
 kills=0 tries=0 turn=0
@@ -48,18 +48,19 @@ while [ "$kills" -lt "$wanted" ]; do
 	# A fresh target gets the whole injection. After that, each daemon finds what the last one left.
 	start_hazard "${name%%.*}" "${name#*.}" || continue
 	masks masks.before
-	for _ in 1 2 3; do
+	for _ in 1 2 3 4; do
 		# Before a ptrace call the target is held; before a wait it is running what it was given.
 		call=ptrace step=$((1 + tries * 7919 % steps))
 		[ $((tries++ % 7)) != 3 ] || call=waitid step=$((1 + step / 4))
 		echo "killing at call $step of $call" >>"$subject.log"
 		traced_attach -e "trace=$call" -e "inject=$call:signal=KILL:when=$step" || kills=$((kills + 1))
-		ask '?'
+		ask h
 	done
 	masks masks.after
 	assert_equal "$(<masks.after)" "$(<masks.before)" "the signal masks of $subject"
 	rm -f "$PROFD_SOCKET.resume"
 	start_daemon
+	ask '?'
 	cycle "$target"
 	stop_daemon
 	finish_hazard

@@ -47,6 +47,7 @@ static struct hazard_worker {
 static int hazard_worker_count;
 static volatile int hazard_phase;
 static volatile bool hazard_held;
+static bool hazard_makes_no_calls;
 static volatile char *hazard_board;
 static char **hazard_argv;
 
@@ -189,7 +190,8 @@ static inline __attribute__((noreturn)) void hazard_serve(void (*round)(void))
 		if (request == 'q')
 			hazard_exit(0);
 		while (hazard_held && *hazard_board == '.')
-			spin(10);
+			if (!hazard_makes_no_calls)
+				usleep(1000);
 	}
 }
 

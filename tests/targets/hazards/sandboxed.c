@@ -69,6 +69,7 @@ static void confine_after_start(void)
 
 static void be_strict(void)
 {
+	hazard_makes_no_calls = true;
 	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
 }
 
