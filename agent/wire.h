@@ -44,7 +44,7 @@ struct wire_sample {
 	uint16_t frame_count;
 	uint8_t end; /* enum walk_end */
 	uint8_t kind;
-	uint32_t reserved;
+	uint32_t heap_sequence; /* For a marker, the low half of the last number that a block's record was given. */
 };
 
 enum wire_part_type {

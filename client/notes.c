@@ -114,7 +114,7 @@ static void warn_of_nothing(GPtrArray *lines, const struct profile *profile, con
 	}
 	const char *kind = select_kind_name(selector->kind);
 	if (!profile->to_ns && selector_counts_bytes(selector) && !heap)
-		notes_add(lines, "no %s samples: these were recorded without --heap", kind);
+		notes_add(lines, "no %s samples: these were recorded without --heap, or could not be hooked", kind);
 	else if (!profile->to_ns && selector->kind == SELECT_USER && !user)
 		notes_add(lines, "no user samples: these were recorded without --clock user");
 	else if (!profile->to_ns && selector->kind == SELECT_WAIT && !wall)
@@ -147,6 +147,8 @@ static void warn_of_losses(GPtrArray *lines, const struct profile *profile, cons
 			  heap_dropped, scope);
 	if (frees_missed && selector->kind == SELECT_LIVE)
 		notes_add(lines, "some frees may have been missed, so live memory may be overstated");
+	else if (frees_missed && selector_counts_bytes(selector))
+		notes_add(lines, "some calls may have missed the hooks, as a library's do just after it is loaded");
 	for (size_t i = 0; i < MIN(profile->gaps->len, GAPS_NAMED); i++) {
 		const struct profile_gap *gap = PROFILE_AT(profile, gap, i);
 		notes_add(lines, "%" PRId64 " samples from %s could not be stored: %s", gap->samples,

@@ -3,6 +3,7 @@
 
 #include "agent/heap/blocks.h"
 #include "agent/heap/caller.h"
+#include "agent/signal/events.h"
 #include "agent/signal/gate.h"
 #include "agent/signal/lane.h"
 
@@ -34,6 +35,9 @@ static bool write_free(const struct entry *entry, const struct sample_request *r
 
 static bool write_allocation(struct heap_thread *thread, const struct entry *entry, struct sample_request *request)
 {
+	request->sdk_thread = request->tid ? events_find_thread(request->tid) : NULL;
+	if (request->sdk_thread && request->sdk_thread->pauses)
+		return true;
 	arch_call_regs(entry->call, &request->regs);
 	caller_find_stack(thread, request);
 	request->kind = WIRE_ALLOCATION;

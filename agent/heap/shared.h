@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #define HEAP_PATCHES_AT_ONCE 128
+/* The most address space that the hooks take. */
+#define HEAP_MEMORY_BYTES (3UL << 20)
 
 /* How an allocator's function takes its arguments. Those that can end a block come first, and are hooked first. */
 enum hook_shape {

@@ -59,6 +59,8 @@ struct heap_memory {
 	struct patched_slot patched[HEAP_MAX_SLOTS];
 };
 
+_Static_assert(sizeof(struct heap_memory) <= HEAP_MEMORY_BYTES, "the daemon checks that there is room");
+
 /* What a forked child inherits, as it does the patched slots. */
 struct heap_kept {
 	/* By hook. Each is set once and for all, since the program may have saved the hook's address. */

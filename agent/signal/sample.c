@@ -135,6 +135,7 @@ static bool walk_and_write(struct lane *lane, const struct sample_request *reque
 		.frame_count = walk.count,
 		.end = end,
 		.kind = request->kind,
+		.heap_sequence = request->kind == WIRE_MARK ? (uint32_t)shared->heap.sequence : 0,
 	};
 	if (walk.sps)
 		pieces.sps = (struct wire_header){sizeof(pieces.sps) + walk.count * sizeof(uint64_t), WIRE_PART_SPS};

@@ -138,7 +138,6 @@ static void pass_on(struct ingest *ingest, const struct record *record, int64_t 
 		.complete = raw.complete,
 		.raw = &raw,
 		.labels = labels,
-		.runs = {{walked, record->frames, walked_count}, {rest->layout, rest->addrs, rest_count}},
 	};
 	ingest->setup.sample(ingest->setup.context, &sample);
 }

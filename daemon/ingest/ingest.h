@@ -7,13 +7,6 @@
 #include "daemon/ingest/record.h"
 #include "daemon/ingest/saved_maps.h"
 
-/* Addresses of a stack, leaf first, and what they lie in, which may be NULL. */
-struct ingested_run {
-	const struct layout *layout;
-	const uint64_t *addrs;
-	size_t count;
-};
-
 /* Good only during the call that it is passed to. */
 struct ingested {
 	const struct record *record;
@@ -21,7 +14,6 @@ struct ingested {
 	const uint32_t *frames; /* Handles in the current batch, leaf first; at least one. */
 	size_t frame_count;
 	bool complete;
-	struct ingested_run runs[2]; /* What the frames were made from: the agent's walk, then the daemon's. */
 	const struct raw_stack *raw;
 	const char *labels; /* As struct batch_sample has them. */
 };

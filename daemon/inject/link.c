@@ -123,9 +123,11 @@ static struct error *hook_held(struct link *link, struct tracee *tracee, struct 
 	uint32_t denied;
 	TRY(session_resume(link, tracee, CALLS_CORE | CALLS_SETUP | CALLS_HOOKS | CALLS_PROBE, &denied));
 	struct heap_patch *shared = link->shared->heap.patches;
-	for (size_t done = 0; done < count; done += HEAP_PATCHES_AT_ONCE) {
+	/* Even with no patches: hooks that an earlier recording could not take out come back to life. */
+	for (size_t done = 0; !done || done < count; done += HEAP_PATCHES_AT_ONCE) {
 		size_t now = MIN(count - done, HEAP_PATCHES_AT_ONCE);
-		memcpy(shared, patches + done, now * sizeof(*patches));
+		for (size_t i = 0; i < now; i++)
+			shared[i] = patches[done + i];
 		TRY(session_run(link, tracee, &(struct agent_command){.op = AGENT_HOOK, .patch_count = now}));
 		for (size_t i = 0; i < now; i++)
 			patches[done + i].result = shared[i].result;

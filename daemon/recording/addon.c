@@ -1,11 +1,13 @@
 /* The table of add-ons. */
 #include "daemon/recording/addon.h"
 
+#include "daemon/recording/heap.h"
+#include "daemon/recording/hooks.h"
+
 #include "daemon/recording/sdk.h"
 #include "daemon/recording/wall.h"
 
 const struct addon *const addons[RECORDING_MAX_ADDONS + 1] = {
 	&sdk_addon, /* First: others use its registry and stalls. */
-	&wall_addon,
-	NULL,
+	&wall_addon, &heap_addon, &hooks_addon, NULL,
 };

@@ -15,7 +15,7 @@ struct addon {
 	/* Puts what it holds back into the batch, or sets about it: once a second, for a flush, and at the end. */
 	void (*collect)(void *state);
 	bool (*has_passed)(void *state, int64_t time_ns);
-	void (*mark)(void *state);
+	void (*mark)(void *state, const struct ingested *own); /* own is NULL for a marker from outside. */
 	/* Appends a sentence for each thing that degrades it. */
 	void (*notes)(void *state, json_t *notes);
 	/* Everything has been taken in: writes the last rows, and frees the state. */

@@ -344,7 +344,7 @@ struct error *recorder_mark(struct recorder *recorder, pid_t pid, const struct c
 	TRY(access_check(caller, process_proc_fd(process)));
 	recording_collect(recording);
 	rows_add_marker(recording, name);
-	ADDONS_CALL(recording, mark);
+	ADDONS_CALL(recording, mark, NULL);
 	return NULL;
 }
 

@@ -115,6 +115,7 @@ static void start(struct recording *recording)
 	link->is_go = recording->saved_maps && exe_is_go(recording);
 	link->user_clock = setup->options.clock == RECORD_CLOCK_USER;
 	link->use_trigger = link->user_clock && setup->options.hz > clock_kernel_hz();
+	link->holds_entry = setup->may_exec && setup->options.heap_bytes;
 	link->period_ns = NS_PER_S / setup->options.hz;
 	link->stall_ns = setup->options.stalls_ns;
 	link->budget_ppm = setup->options.budget_ppm;

@@ -72,7 +72,7 @@ struct watch {
 	int first_signal;
 };
 
-#define RECORDING_MAX_ADDONS 4
+#define RECORDING_MAX_ADDONS 6
 
 struct recording {
 	struct recording_setup setup;

@@ -106,7 +106,7 @@ static void take_marker(struct sdk *sdk, const struct ingested *event, pid_t tid
 		.stack = event->raw->count ? batch_stack(batch, event->frames, event->frame_count, event->complete) : 0,
 	};
 	batch_add_marker(batch, &row);
-	ADDONS_CALL(recording, mark);
+	ADDONS_CALL(recording, mark, event);
 }
 
 static void take_event(void *state, const struct ingested *event)

@@ -26,6 +26,7 @@ void stages_open(struct stages *stages, sd_event *event, struct storage *storage
 		.storage = storage,
 		.symbols = symbols_new(event, storage, described, context),
 		.unwinder = unwinder_new(event),
+		.linkage_worker = worker_new(event, "linkage"),
 		.last_pid_fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC),
 	};
 	stages->agent = open_agent(stages->symbols);
@@ -33,6 +34,7 @@ void stages_open(struct stages *stages, sd_event *event, struct storage *storage
 
 void stages_close(struct stages *stages)
 {
+	worker_free(stages->linkage_worker);
 	unwinder_free(stages->unwinder);
 	arena_unref(stages->arena);
 	module_unref(stages->agent);

@@ -3,12 +3,14 @@
 
 #include "daemon/ingest/arena.h"
 #include "daemon/symbols/symbols.h"
+#include "daemon/worker/worker.h"
 
 struct stages {
 	sd_event *event;
 	struct storage *storage;
 	struct symbols *symbols;
 	struct unwinder *unwinder;
+	struct worker *linkage_worker;
 	struct module *agent; /* The agent's own image; NULL if it could not be made. */
 	struct arena *arena; /* For the next target; NULL before the first. */
 	int last_pid_fd;

@@ -1,4 +1,5 @@
 /* The table of jobs that a worker can do. */
+#include "daemon/heap/linkage.h"
 #include "daemon/symbols/messages.h"
 #include "daemon/unwind/build.h"
 #include "daemon/unwind/finish.h"
@@ -10,6 +11,7 @@ static worker_handler *const jobs[WORKER_JOB_COUNT] = {
 	[WORKER_READ_CODE] = code_job,
 	[WORKER_BUILD_TABLE] = build_table_job,
 	[WORKER_FINISH_STACK] = finish_stack_job,
+	[WORKER_READ_LINKAGE] = linkage_job,
 };
 
 int worker_serve(int argc, char **argv)

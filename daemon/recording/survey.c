@@ -1,0 +1,110 @@
+/* One look at a process's allocator slots, which patches those that need it. */
+#include "daemon/recording/survey.h"
+
+#include "common/clock.h"
+#include "daemon/heap/arch/arch.h"
+#include "daemon/heap/plan.h"
+#include "daemon/inject/image.h"
+#include "daemon/inject/session.h"
+
+static struct error *introduce(struct link *link, const struct loader_list *list, const struct maps *maps)
+{
+	if (link->stack_bytes_left < HEAP_MEMORY_BYTES)
+		return error_new(ERROR_FULL, "it is too near its RLIMIT_AS or RLIMIT_MEMLOCK; raise that limit");
+	struct shared_heap *heap = &link->shared->heap;
+	struct shared_thread main_thread = {0};
+	session_find_main_stack(link, maps, &main_thread);
+	heap->main_stack_start = main_thread.stack_start;
+	heap->main_stack_end = main_thread.stack_end;
+	heap->loader_state_addr = list->state_addr;
+	for (guint i = 0; i < list->modules->len; i++) {
+		const struct linkage *linkage = ((const struct loaded *)list->modules->pdata[i])->linkage;
+		if (!(linkage->flags & LINKAGE_IS_LIBC) || !linkage->definitions[HEAP_FUNCTION_MALLOC].address)
+			continue;
+		bool is_glibc = linkage->flags & LINKAGE_IS_GLIBC;
+		heap->tid_offset = is_glibc ? GLIBC_TID_OFFSET : MUSL_TID_OFFSET;
+		heap->control_block_bytes = is_glibc ? GLIBC_CONTROL_BLOCK_BYTES : MUSL_CONTROL_BLOCK_BYTES;
+		return NULL;
+	}
+	return error_new(ERROR_UNSUPPORTED, "it uses neither glibc nor musl, or profd may not read that library");
+}
+
+static struct error *carry_out(struct survey *survey, struct link *link, const struct loader_list *list,
+			       struct plan *plan)
+{
+	CLEANUP(fd_close) int live_fd = -1;
+	TRY(proc_open_live(link->proc_fd, &live_fd));
+	CLEANUP(maps_free) struct maps *maps = NULL;
+	TRY(maps_read(live_fd, &maps));
+	plan_check_pages(plan, maps);
+	if (!survey->is_hooked)
+		TRY(introduce(link, list, maps));
+	else if (!plan->patches->len)
+		return NULL;
+	survey->was_late = survey->is_hooked && link->shared->heap.sequence;
+	struct heap_patch *patches = (struct heap_patch *)plan->patches->data;
+	TRY(link_hook(link, patches, plan->patches->len));
+	link->stack_bytes_left -= survey->is_hooked ? 0 : HEAP_MEMORY_BYTES;
+	survey->is_hooked = true;
+	for (guint i = 0; i < plan->patches->len; i++) {
+		if (patches[i].result == PATCH_CHANGED)
+			survey->is_done = false;
+		else if (patches[i].result != PATCH_DONE)
+			g_hash_table_add(survey->refused, GSIZE_TO_POINTER(patches[i].slot.addr));
+	}
+	return NULL;
+}
+
+static struct error *check_slots(struct survey *survey, struct link *link, const struct loader_list *list)
+{
+	struct plan_setup setup = {
+		.modules = list->modules,
+		.knows_all_code = !list->unknown_count ||
+				  (survey->knows_all_code && survey->maps_are_fresh && !survey->wants_maps),
+		.mem_fd = link->mem_fd,
+		.agent_start = link->image_addr,
+		.agent_end = link->image_addr + image_get()->mailbox_offset,
+	};
+	struct plan plan = plan_make(&setup);
+	g_autoptr(GArray) patches = plan.patches;
+	for (guint i = patches->len; i-- > 0;)
+		if (g_hash_table_contains(survey->refused,
+					  GSIZE_TO_POINTER(g_array_index(patches, struct heap_patch, i).slot.addr)))
+			g_array_remove_index(patches, i);
+	survey->is_done = !survey->wants_maps;
+	if (patches->len || !survey->is_hooked)
+		TRY(carry_out(survey, link, list, &plan));
+	survey->waiting_count = plan.waiting_count;
+	survey->unhooked_count = plan.foreign_count + g_hash_table_size(survey->refused);
+	return NULL;
+}
+
+static struct error *look(struct survey *survey, struct link *link)
+{
+	struct loader_list list;
+	TRY(loader_read(link->mem_fd, survey->mapped, &list));
+	g_autoptr(GPtrArray) modules = list.modules;
+	bool has_changed = list.hash != survey->list_hash;
+	survey->list_hash = list.hash;
+	survey->wants_maps = has_changed && list.unknown_count;
+	if (!modules->len)
+		return error_new(ERROR_BUSY, "none of its modules can be read");
+	/* The first reading of a new program's maps can be from before its libraries were loaded. */
+	if (survey->wants_maps && !survey->has_asked_for_maps && !survey->is_hooked) {
+		survey->has_asked_for_maps = true;
+		return NULL;
+	}
+	if (has_changed || survey->is_thorough)
+		return check_slots(survey, link, &list);
+	survey->is_done = true;
+	return NULL;
+}
+
+struct error *survey_run(struct survey *survey, struct link *link)
+{
+	survey->wants_maps = survey->was_late = survey->is_done = false;
+	struct error *err = look(survey, link);
+	survey->is_done &= !err;
+	survey->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	return err;
+}
