@@ -208,6 +208,7 @@ static void put_time(struct writer *writer, const struct export_job *job)
 /* The four sample types of Go's heap profiles, or the two that the selection has. */
 static void put_heap(struct writer *writer, const struct export_job *job)
 {
+	int64_t period = PROFILE_AT(job->profile, recording, PROFILE_AT(job->profile, row, 0)->recording)->heap_bytes;
 	bool wants_live = job->selector->kind == SELECT_LIVE;
 	const struct profile *other = job->other_heap && job->other_heap->rows->len ? job->other_heap : NULL;
 	const struct profile *alloc = wants_live ? other : job->profile, *live = wants_live ? job->profile : other;
@@ -223,7 +224,6 @@ static void put_heap(struct writer *writer, const struct export_job *job)
 	}
 	Pprof__ValueType type = make_type(writer, "space", "bytes");
 	int64_t chosen = put_string(writer, wants_live ? "inuse_space" : "alloc_space");
-	int64_t period = PROFILE_AT(job->profile, recording, PROFILE_AT(job->profile, row, 0)->recording)->heap_bytes;
 	PUT(writer, .period_type = &type, .period = period, .default_sample_type = chosen);
 }
 

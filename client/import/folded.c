@@ -57,7 +57,8 @@ static uint32_t frame_named(struct folded *folded, const char *name)
 	g_autofree char *file = NULL;
 	if (g_str_has_suffix(name, ")") && g_regex_match(folded->place, name, 0, &match)) {
 		g_autofree char *line = g_match_info_fetch(match, 2);
-		place.file = file = g_match_info_fetch(match, 1);
+		file = g_match_info_fetch(match, 1);
+		place.file = file;
 		place.line = g_ascii_strtoull(line, NULL, 10);
 	}
 	struct batch_named_frame named = {

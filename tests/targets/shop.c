@@ -1,5 +1,6 @@
 /* A small service for the web page's test. Usage: shop PARSE-ROUNDS. While the file "spike" exists, it also compresses.
  */
+#include <profd.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,11 +37,12 @@ FUNCTION void compress(void)
 FUNCTION void *work(void *unused)
 {
 	pthread_setname_np(pthread_self(), "worker");
-	for (;;)
-		if (access("spike", F_OK))
-			usleep(10000);
-		else
+	for (;; usleep(10000)) {
+		profd_task_begin("rotate logs");
+		while (!access("spike", F_OK))
 			compress();
+		profd_task_end();
+	}
 	return unused;
 }
 
@@ -49,6 +51,7 @@ int main(int argc, char **argv)
 	pthread_t worker;
 	if (argc != 2 || pthread_create(&worker, NULL, work, NULL))
 		return 2;
+	profd_label("route", "/cart");
 	puts("ready");
 	fflush(stdout);
 	for (int rounds = (int)strtol(argv[1], NULL, 10);; usleep(2000))

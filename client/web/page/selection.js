@@ -25,7 +25,7 @@ export function allServices() {
 
 /** @returns {Service} */
 export function service() {
-	const name = state.get("service") || services[0].name;
+	const name = state.get("service") || (services.at(0)?.name ?? "");
 	const unknown = { name, since: 0, until: 0, running: false, kinds: ["cpu"], revisions: [] };
 	return services.find((each) => each.name === name) ?? unknown;
 }

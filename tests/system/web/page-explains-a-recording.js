@@ -29,6 +29,9 @@ async function findSpike(page, user) {
 	await user.expectSamples(`${range} AND thread = 'worker'`);
 	await user.expectNames("Functions", ["compress"], 1);
 	await user.choose("thread", "");
+	await user.choose("label", "route=/cart");
+	await user.expectSamples(`${range} AND labels ->> 'route' = '/cart'`);
+	await user.choose("label", "");
 	await page.getByRole("button", { name: "Clear" }).click();
 	await user.expectSamples(OURS);
 }
@@ -70,6 +73,9 @@ await withPage(async (page) => {
 	const user = new Page(page);
 	await findSpike(page, user);
 	await explore(page, user);
+	await user.tab("Stalls");
+	await user.expectNames("stalls", ["rotate logs"], 1);
+	await eventually(async () => assert.ok((await user.rows("Functions")).some(([name]) => name === "compress")));
 	await compare(user);
 	await user.tab("SQL");
 	await user.expectNames("Result", ["parse_number"], 1);

@@ -8,7 +8,7 @@ start_daemon
 echo 'main;idle 1' | profctl import --format folded --service other -
 
 start_target shop 1
-profctl attach --service live-shop --revision v1 --timeline "$target"
+profctl attach --service live-shop --revision v1 --timeline --stalls 200ms "$target"
 wait_until has_samples "$target" render 30
 touch spike
 wait_until has_samples "$target" compress 30
