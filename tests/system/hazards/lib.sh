@@ -11,12 +11,14 @@ options=(--hz 250 "${extra_options[@]}")
 launcher=() # What start_hazard puts before the target's command.
 subject=    # The current target and variant, which also name its board and its log.
 
+mkfifo silence # Reading it with a timeout is a sleep that starts no process.
+
 # Like wait_until, for conditions that cost no process to test.
 wait_briskly() {
 	local deadline=$((SECONDS + ${patience:-90}))
 	until "$@"; do
 		[ "$SECONDS" -lt "$deadline" ] || fail "$subject: gave up waiting for: $*"
-		sleep 0.005
+		read -rt 0.003 <>"$work/silence" || true
 	done
 }
 

@@ -52,6 +52,7 @@ from_outside stop transfers write waitall submit-and-wait
 from_outside lose-restart sleeps
 from_outside swallow signalled queued faults
 from_outside divert rseq
+from_outside stop sandboxed no-restarting
 
 # A deadlock shows as a request that gets no answer.
 launcher=(env CARELESS=malloc "LD_PRELOAD=$hazards/careless.so")

@@ -9,6 +9,7 @@ need_ptrace
 list_cases
 wanted=${TORTURE_KILLS:-20}
 export HAZARD_INJECTOR_DIES=1
+launcher=(nice -n 19)
 
 has_socket() { [ -S "$PROFD_SOCKET" ]; }
 
