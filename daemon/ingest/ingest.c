@@ -125,8 +125,10 @@ static void pass_on(struct ingest *ingest, const struct record *record, int64_t 
 	};
 	g_autofree uint64_t *all_addrs = NULL, *all_sps = NULL;
 	if (rest_count) {
-		raw.addrs = all_addrs = join(raw.addrs, walked_count, rest->addrs, rest_count);
-		raw.sps = all_sps = raw.sps && rest->sps ? join(raw.sps, walked_count, rest->sps, rest_count) : NULL;
+		all_addrs = join(raw.addrs, walked_count, rest->addrs, rest_count);
+		all_sps = raw.sps && rest->sps ? join(raw.sps, walked_count, rest->sps, rest_count) : NULL;
+		raw.addrs = all_addrs;
+		raw.sps = all_sps;
 	}
 	uint32_t frames[MAX_MERGED_FRAMES];
 	g_autofree char *labels = context_labels(raw.context);

@@ -129,8 +129,8 @@ static struct error *look(struct search *search, struct stop *stop)
 {
 	const struct pick *pick = search->pick;
 	g_autoptr(GArray) all = pick->tids ? NULL : proc_list_threads(tracer_proc_fd(search->tracer));
-	const pid_t *tids = all ? (const pid_t *)all->data : pick->tids;
-	size_t count = all ? all->len : pick->tid_count;
+	const pid_t *tids = pick->tids ?: (const pid_t *)all->data;
+	size_t count = pick->tids ? pick->tid_count : all->len;
 
 	pid_t best = 0, running = 0;
 	enum stop_risk best_risk = RISK_GONE;

@@ -114,8 +114,9 @@ json_t *status_describe(struct recording *recording, pid_t root_pid)
 	json_object_set_new(object, "cost_percent",
 			    ratio(100.0 * (double)shared->timed_ns * samples,
 				  (double)shared->timed_samples * (double)recording->sampled_ns));
-	json_object_set_new(object, "dropped",
-			    json_integer((json_int_t)(row->dropped + storage_lost_samples(storage, row->key))));
+	json_object_set_new(
+		object, "dropped",
+		json_integer((json_int_t)row->dropped + (json_int_t)storage_lost_samples(storage, row->key)));
 	json_object_set_new(object, "complete_percent", ratio(100 * (samples - (double)row->incomplete), samples));
 	json_object_set_new(object, "notes", status_notes(recording));
 	return object;

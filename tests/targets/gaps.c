@@ -58,7 +58,7 @@ static void serve(void)
 }
 
 typedef void level(int left);
-static level *const levels[128];
+static level *levels[128];
 #define LEVEL(n) \
 	static __attribute__((noinline)) void level_##n(int left) \
 	{ \
@@ -71,11 +71,13 @@ static level *const levels[128];
 #define EIGHT(each, n) each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7)
 #define SIXTY_FOUR(each, n) \
 	EIGHT(each, n##0) \
-	EIGHT(each, n##1) EIGHT(each, n##2) EIGHT(each, n##3) EIGHT(each, n##4) EIGHT(each, n##5) EIGHT(each, n##6) \
-		EIGHT(each, n##7)
+	EIGHT(each, n##1) \
+	EIGHT(each, n##2) EIGHT(each, n##3) EIGHT(each, n##4) EIGHT(each, n##5) EIGHT(each, n##6) EIGHT(each, n##7)
+/* clang-format off */
 SIXTY_FOUR(LEVEL, 0)
 SIXTY_FOUR(LEVEL, 1)
-static level *const levels[128] = {SIXTY_FOUR(NAME, 0) SIXTY_FOUR(NAME, 1)};
+static level *levels[128] = {SIXTY_FOUR(NAME, 0) SIXTY_FOUR(NAME, 1)};
+/* clang-format on */
 
 static void do_nothing(int signal)
 {

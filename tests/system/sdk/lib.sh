@@ -5,7 +5,7 @@
 
 # The distinct paths from main down to burn, in the samples that match a condition.
 paths() {
-	sql "SELECT folded FROM samples JOIN stacks ON id = stack_id WHERE complete AND ${1:-1}" |
+	sql "SELECT folded FROM samples JOIN stacks ON id = stack_id WHERE complete AND $1" |
 		sed -n 's/.*;main;\(.*\);burn;spin$/\1/p' | sort -u | paste -sd' '
 }
 

@@ -6,7 +6,7 @@
 "$targets/sdk" misuse
 profctl run --quiet -- "$targets/sdk" misuse
 assert_sql "SELECT count(*) = 0 FROM stacks WHERE folded LIKE '%abandoned%' OR folded LIKE '%forgotten%'"
-paths | tr ' ' '\n' >found
+paths 1 | tr ' ' '\n' >found
 grep -qx 'misuse;after_misuse;sound' found || fail "the scope after the misuse is wrong: $(cut -c1-200 found)"
 assert_equal "$(grep deep found | grep -o deep | wc -l) $(grep deep found | grep -ow nest | wc -l)" "64 501" "deep scopes and frames"
 assert_sql "SELECT count(*) > 0 AND min(json_valid(labels)) FROM samples WHERE labels ->> 'bytes' = char(65533) || '\"<b>' || char(10)"

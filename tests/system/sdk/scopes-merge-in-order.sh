@@ -12,14 +12,14 @@ for compiler in "cc -O0" "cc -O2 -flto -static -w" "clang -O2 -ffunction-section
 	build $compiler 2>build.log
 	rm -f "$PROFD_DB"*
 	profctl run --quiet -- ./program scopes
-	assert_equal "$(paths)" "scopes scopes;outer;first scopes;outer;first;second;inner;copied" "paths with $compiler"
+	assert_equal "$(paths 1)" "scopes scopes;outer;first scopes;outer;first;second;inner;copied" "paths with $compiler"
 	assert_equal "$(sql "SELECT DISTINCT origin, file, line FROM frames WHERE function = 'second'")" \
 		"scope|$source|$(grep -n 'push("second")' "$source" | cut -d: -f1)"
 done
-profctl report --frames native --format csv >native
-profctl report --frames scopes --format csv >scopes
-assert_equal "$(grep -ow -e inner -e second native)" inner "with --frames native"
-assert_equal "$(grep -ow -e inner -e second scopes)" second "with --frames scopes"
+profctl report --frames native --format csv >native.csv
+profctl report --frames scopes --format csv >scopes.csv
+assert_equal "$(grep -ow -e inner -e second native.csv)" inner "with --frames native"
+assert_equal "$(grep -ow -e inner -e second scopes.csv)" second "with --frames scopes"
 
 # The header alone, as strictly as a user might build it.
 printf '#include <profd.h>\nint main(void) { PROFD_SCOPE("a"); profd_label("k", "v"); profd_count("n", 1); return 0; }\n' >use.c
