@@ -67,6 +67,11 @@ static void find_series(struct scan *scan, uint32_t recording)
 	}
 }
 
+static int64_t span_of(sqlite3_stmt *bucket)
+{
+	return CLAMP(sqlite3_column_int64(bucket, BUCKET_SECONDS), 0, LONGEST_BUCKET_S) * NS_PER_S;
+}
+
 /* NULL if the bucket is not selected. */
 static struct series *series_of(const struct scan *scan, sqlite3_stmt *bucket)
 {
@@ -96,9 +101,9 @@ static void take_buckets(struct scan *scan, sqlite3_stmt *bucket, unsigned parts
 		struct series *series = series_of(scan, bucket);
 		if (!series)
 			continue;
-		struct profile_point point = {
-			series->row.recording, file_time_ns(bucket, BUCKET_TIME), file_time_ns(bucket, BUCKET_SECONDS),
-			sqlite3_column_int64(bucket, BUCKET_COUNT), sqlite3_column_int64(bucket, BUCKET_WEIGHT)};
+		struct profile_point point = {series->row.recording, file_time_ns(bucket, BUCKET_TIME), span_of(bucket),
+					      sqlite3_column_int64(bucket, BUCKET_COUNT),
+					      sqlite3_column_int64(bucket, BUCKET_WEIGHT)};
 		profile_cover(load->profile, point.recording, point.time_ns, point.span_ns);
 		if (parts & PROFILE_POINTS)
 			g_array_append_val(load->profile->points, point);
@@ -206,8 +211,7 @@ static void cover_edge(struct scan *scan, const char *sql, struct span period, b
 		const struct series *series = series_of(scan, bucket);
 		if (!series)
 			continue;
-		profile_cover(load->profile, series->row.recording, file_time_ns(bucket, BUCKET_TIME),
-			      file_time_ns(bucket, BUCKET_SECONDS));
+		profile_cover(load->profile, series->row.recording, file_time_ns(bucket, BUCKET_TIME), span_of(bucket));
 		stop = last ? MAX(stop, floor(time / LONGEST_BUCKET_S) * LONGEST_BUCKET_S) : time;
 	}
 }

@@ -59,3 +59,9 @@ expect '{"a":1,"a:2":2.5,"t":"é","n":null,"b":"00ff"}' '.[] | tojson' sql "SELE
 printf '\xef\xbb\xbf-- leaves\r\nSELECT leaf FROM samples;\r\n' | expect main '.[].leaf' sql -
 expect main '.[].folded' sql 'SELECT folded FROM stacks'
 expect 70000 length sql "$forever SELECT i FROM n LIMIT 70000"
+
+# A damaged file may be refused or read as it stands, but must not crash a reader.
+sqlite3 "$PROFD_DB" 'UPDATE bucket SET seconds = 1e300'
+expect 10000000 'map(.weight) | add' timeline
+sqlite3 "$PROFD_DB" "UPDATE stack SET frames = '[999]'"
+assert_refused 1 'missing or damaged' profctl report
