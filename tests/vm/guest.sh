@@ -2,7 +2,7 @@
 # Runs inside the guest: installs the package, then runs each of $TESTS and sums up.
 set -u
 export HOME=/root
-read -ra tests <<<"$TESTS"
+read -ra tests <<<"${TESTS:?}"
 echo 1 >/proc/sys/kernel/yama/ptrace_scope || exit
 echo "check-vm: Linux $(uname -r), $(systemctl --version | head -n 1) as PID 1, Yama at $(</proc/sys/kernel/yama/ptrace_scope)"
 dpkg -i "$BUILDDIR"/deb/profd_*.deb >/dev/null || { journalctl --no-pager -n 40 && exit 1; }

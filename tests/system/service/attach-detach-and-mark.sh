@@ -11,7 +11,8 @@ first=$target
 start_steady "./$name"
 
 profctl attach --comm "$name" --service 'my api' --revision v1 --hz 50 >out 2>err
-[ ! -s out ] && grep -q 'lifts the cost budget' err || fail "attach said: $(cat out err)"
+[ ! -s out ] || fail "attach wrote to stdout"
+grep 'lifts the cost budget' err
 for pid in "$first" "$target"; do status_has ".pid == $pid and .service == \"my api\" and .revision == \"v1\" and .hz == 50"; done
 profctl status | grep "$target  *my api"
 assert_refused 1 'already being recorded' profctl attach --comm "$name"

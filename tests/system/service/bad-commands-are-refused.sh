@@ -47,7 +47,7 @@ mkdir broken && cp "$(command -v profctl)" broken/
 assert_refused 1 'start .*/broken/profd: No such file' broken/profctl run -- touch ran
 cp /bin/false broken/profd
 assert_refused 1 'the connection was closed' broken/profctl run -- touch ran
-[ ! -e ran ] && [ ! -e "$PROFD_SOCKET" ] && [ -f plain ] || fail "a refused command left a trace"
+[[ ! -e ran && ! -e $PROFD_SOCKET && -f plain ]] || fail "a refused command left a trace"
 
 start_daemon
 assert_refused 1 'another profd is already listening' profd --config /dev/null --db second.db

@@ -34,7 +34,8 @@ offers profctl detach $$ | grep -x $$
 for section in daemon storage recording 'rule x'; do
 	printf '[%s]\nbogus = 1\n' "$section" >bogus.conf
 	assert_refused 1 '^profd: bogus.conf:2: .*use one of: ' profd --check --config bogus.conf
-	for key in $(sed 's/.*one of: //; s/,//g' refused.err); do
+	read -ra keys < <(sed 's/.*one of: //; s/,//g' refused.err)
+	for key in "${keys[@]}"; do
 		grep -qw -- "$key" profd.conf.5 || fail "profd.conf.5 lacks $key"
 	done
 done
