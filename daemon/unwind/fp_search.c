@@ -79,6 +79,9 @@ bool fp_search(struct walk *walk, const struct code_range *range, fp_search_code
 	    !is_by_fp(rule_at(&search, address)) || !(search.prologue = find_prologue(&search, address)))
 		return false;
 
+	if (walk->pc_is_exact && arch_is_epilogue(code_at(context, address)))
+		return false;
+
 	struct image_part body = code_at(context, search.prologue);
 	body.size = MIN(body.size, regs->value[ARCH_REG_PC] - search.prologue);
 	uint64_t frame_size, callee, word;

@@ -1,7 +1,7 @@
 /*
  * Passes through every kind of frame that unwinding has a rule for.
  * With no argument it does so once; with "spin" it stays in chain_inner(), with "signal" in that under a handler on
- * an alternate stack, and with "deep N" below N frames of descend().
+ * an alternate stack, with "deep N" below N frames of descend(), and with "arithmetic" in frame_by_arithmetic().
  */
 #include <alloca.h>
 #include <pthread.h>
@@ -124,8 +124,8 @@ KEEP static void use_library(void)
 	pthread_t thread;
 	pthread_create(&thread, NULL, run_thread, NULL);
 	pthread_join(thread, NULL);
-	if (vfork() ==
-	    0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork): it keeps its return address in a register. */
+	/* It keeps its return address in a register. NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
+	if (vfork() == 0)
 		_exit(0);
 	wait(NULL);
 }
@@ -139,6 +139,8 @@ int main(int argc, char **argv)
 	}
 	if (argc > 2)
 		descend(atoi(argv[2]));
+	while (forever && !strcmp(argv[1], "arithmetic"))
+		frame_by_arithmetic();
 	if (argc == 1 || !strcmp(argv[1], "spin"))
 		chain_outer();
 	signal_self();

@@ -23,6 +23,8 @@ struct arch_go_frame {
 };
 struct arch_go_frame arch_go_frame(struct image_part code);
 
+/* Whether code starts with an instruction that takes a frame down. */
+bool arch_is_epilogue(struct image_part code);
 /* Whether a call ends ARCH_MAX_CALL_SIZE bytes into before. *callee is 0 if it is indirect. */
 bool arch_call_ends_at(struct image_part before, uint64_t *callee);
 /*

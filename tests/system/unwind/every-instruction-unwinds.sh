@@ -28,6 +28,11 @@ for name in static bfd-fixed {gold,lld,mold}-{fixed,pie} clang debug-frame; do
 	assert_only '^incomplete chain_outer$'
 done
 
+# Without the frame pointer, as for a waiting thread, a stack may end early but is never wrong.
+STEPPER_BLIND=1 step calls-fp entry
+assert_only '^incomplete '
+assert_between "$(wc -l <steps)" 0 1000 "instructions with an incomplete stack"
+
 # musl has next to no unwind data: its stacks end early, and say so.
 step calls-musl exec
 assert_only '^incomplete '

@@ -40,6 +40,13 @@ for build in bfd-pie static; do
 	assert_all "complete AND folded GLOB '_start;*;main;signal_self;*kill;*;on_signal;$chain'"
 done
 
+# A rule that only libunwind can follow, in the confined worker.
+record bfd-pie arithmetic
+rows="FROM samples JOIN stacks ON stacks.id = stack_id WHERE pid = $target AND leaf = 'frame_by_arithmetic'"
+wait_until sql_true "SELECT sum(count) >= 100 $rows"
+kill "$target"
+assert_sql "SELECT sum(count * (complete AND folded GLOB '_start;*;main;frame_by_arithmetic')) > 0.5 * sum(count) $rows"
+
 record musl spin
 assert_all "folded GLOB '*main;$chain' AND complete = (folded GLOB '_start;*')"
 

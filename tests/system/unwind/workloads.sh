@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Stock programs at work. Each work_NAME runs one for $seconds under the command in the array $profiler.
 # shellcheck source=tests/system/lib.sh
 . "$SRCDIR/tests/system/lib.sh"

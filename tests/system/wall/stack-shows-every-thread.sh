@@ -36,6 +36,13 @@ assert_equal "$(profctl stack --format csv "$target" | grep -c ',idler,pause,.*,
 ! grep -q profd "/proc/$target/maps" || fail "something was left in the target"
 assert_equal "$(cat target.log)" ready "the target's output"
 
+if [ "$(id -u)" = 0 ]; then
+	mkdir -m 777 other
+	cp "$BUILDDIR"/prof{d,ctl} other
+	assert_refused 1 'another user|not permitted|ermission' setpriv --reuid 65534 --regid 65534 --clear-groups \
+		other/profctl --db other/p.db stack "$target"
+fi
+
 # A stopped process stays stopped.
 kill -STOP "$target"
 all_stopped() { ! grep -h '^State' "/proc/$target"/task/*/status | grep -qv 'T (stopped)'; }

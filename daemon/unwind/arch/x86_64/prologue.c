@@ -14,6 +14,11 @@ static void skip_operand(struct reader *code, uint8_t modrm)
 	reader_take(code, mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
 }
 
+bool arch_is_epilogue(struct image_part code)
+{
+	return code.size > 1 && (code.bytes[code.bytes[0] == 0x41] & 0xf8) == 0x58; /* pop */
+}
+
 bool arch_call_ends_at(struct image_part before, uint64_t *callee)
 {
 	if (before.size < ARCH_MAX_CALL_SIZE)

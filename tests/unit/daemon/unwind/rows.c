@@ -46,7 +46,7 @@ static const char *cell(const struct comparison *comparison, const char *column)
 {
 	for (size_t i = 0; comparison->columns[i] && comparison->row[i]; i++)
 		if (!strcmp(comparison->columns[i], column))
-			return strcmp(comparison->row[i], "s") ? comparison->row[i] : "u";
+			return strcmp(comparison->row[i], "s") != 0 ? comparison->row[i] : "u";
 	return "u";
 }
 
@@ -56,7 +56,7 @@ static void compare_at(struct comparison *comparison, uint64_t address)
 	const char *cfa = cell(comparison, "CFA"), *ra = cell(comparison, "ra");
 	comparison->compared++;
 	if (!strcmp(ra, "u") || rule == RULE_SIGNAL) {
-		assert_int_equal(rule, strcmp(ra, "exp") ? RULE_ROOT : RULE_SIGNAL);
+		assert_int_equal(rule, strcmp(ra, "exp") != 0 ? RULE_ROOT : RULE_SIGNAL);
 		return;
 	}
 	if (rule == RULE_NONE)
@@ -64,11 +64,11 @@ static void compare_at(struct comparison *comparison, uint64_t address)
 	struct table_rule full = expand(comparison->table, rule);
 	if (full.flags & LONG_BEYOND_FORMAT) {
 		comparison->beyond_format++;
-		assert_true(!strcmp(cfa, "exp") || strcmp(cell(comparison, "rsp"), "u"));
+		assert_true(!strcmp(cfa, "exp") || strcmp(cell(comparison, "rsp"), "u") != 0);
 		return;
 	}
 	/* readelf does not evaluate expressions; stepping through programs tests those. */
-	g_autofree char *our_cfa = strcmp(cfa, "exp") && !(full.flags & LONG_INDIRECT)
+	g_autofree char *our_cfa = strcmp(cfa, "exp") != 0 && !(full.flags & LONG_INDIRECT)
 					   ? g_strdup_printf("%s%+d", register_names[full.cfa_register], full.offset)
 					   : g_strdup("exp");
 	g_autofree char *our_ra = describe_saved(full.return_address), *fp = describe_saved(full.tracked[TRACKED_FP]),
