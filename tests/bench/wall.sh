@@ -10,7 +10,7 @@ daemon_cpu_ns() {
 	for pid in "$daemon" $(pgrep -P "$daemon"); do cat "/proc/$pid"/task/*/schedstat; done | awk '{ ns += $1 } END { printf "%.0f", ns }'
 }
 
-for threads in 100 1000 10000; do
+for threads in ${BENCH_THREADS:-100 1000 10000}; do
 	start_target waiters "$threads"
 	profctl attach --clock wall "$target"
 	wait_until sql_true "SELECT count(DISTINCT tid) > $threads FROM samples WHERE pid = $target AND kind = 'wait'"
