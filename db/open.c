@@ -83,10 +83,7 @@ static struct error *prepare_for_writing(struct db *db, int64_t format)
 		TRY(migrate(db, steps, DB_FORMAT));
 	TRY(use_wal(db));
 	/* In WAL mode NORMAL is safe from corruption, and a commit survives the death of the process. */
-	db_script(db,
-		  "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
-		  "PRAGMA journal_size_limit = %d",
-		  8 << 20);
+	db_script(db, "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
 	DB_VALUE(db, "PRAGMA user_version"); /* Opens the WAL. */
 	return db_check(db);
 }

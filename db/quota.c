@@ -1,12 +1,15 @@
 /* Holds a writing connection to a size cap, of which the WAL has its own share. */
 #include "db/quota.h"
 
+#include <sys/statvfs.h>
+
 #include "db/query.h"
 
 #define PAGE_BYTES 4096
 #define WAL_FRAME_BYTES (PAGE_BYTES + 24)
 #define MIN_WAL_BYTES (1 << 20)
 #define MAX_WAL_BYTES (INT64_C(1) << 30)
+#define IDLE_WAL_BYTES (16 << 20)
 #define CHECKPOINT_FRAMES 2000
 #define NO_PAGE_LIMIT 1073741823
 
@@ -106,11 +109,20 @@ void quota_before_write(struct quota *quota)
 	if (!quota->applied) {
 		int64_t pages = quota->file_pages ? MIN(quota->file_pages, NO_PAGE_LIMIT) : NO_PAGE_LIMIT;
 		db_script(quota->db, "PRAGMA max_page_count = %lld", (long long)pages);
+		/* A WAL that was lent more than its share gives it back when it starts over. */
+		db_script(quota->db, "PRAGMA journal_size_limit = %lld",
+			  (long long)MIN(quota->wal_bytes ?: IDLE_WAL_BYTES, IDLE_WAL_BYTES));
 		quota->applied = DB_VALUE(quota->db, "PRAGMA max_page_count") == pages;
 	}
 	if (quota->frames >= checkpoint_frames(quota))
 		checkpoint(quota, SQLITE_CHECKPOINT_RESTART);
 	quota->refused = false;
+}
+
+static bool disk_has_room(const struct quota *quota)
+{
+	struct statvfs disk;
+	return !statvfs(db_path(quota->db), &disk) && disk.f_bavail * disk.f_frsize > MIN_WAL_BYTES;
 }
 
 struct error *quota_after_write(struct quota *quota, struct error *err)
@@ -122,12 +134,14 @@ struct error *quota_after_write(struct quota *quota, struct error *err)
 			quota_settle(quota);
 		return err;
 	}
+	/* SQLite has one message for a full disk and for its limit on pages. */
+	bool capped = quota->refused || (quota->max_bytes && disk_has_room(quota));
 	/* Whatever ran out, a WAL that starts over needs no new room. */
 	checkpoint(quota, lent ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_RESTART);
-	if (!quota->refused)
+	if (!capped)
 		return err;
 	error_free(err);
-	if (!quota->held_back)
+	if (!quota->refused || !quota->held_back)
 		return error_new(ERROR_FULL, "%s: too much at once for the size cap", db_path(quota->db));
 	quota->frames = (int)(quota->wal_bytes / WAL_FRAME_BYTES);
 	return error_new(ERROR_FULL,

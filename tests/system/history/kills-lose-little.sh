@@ -21,9 +21,9 @@ for ((round = 0; round < ${KILLS:-3}; round++)); do
 	began_ns=$(target_cpu_ns)
 	keep_importing >/dev/null 2>&1 &
 	importer=$!
-	# Every third round is long enough to lose more than may be lost.
-	wait_until target_gets_past $((began_ns + (round % 3 == 2 ? 2200 : 0) * 1000000 + RANDOM * 30000))
-	sleep "0.0$((RANDOM % 50))"
+	# Some rounds are long enough to lose more than may be lost. The sleep only picks the moment.
+	[ $((round % 20)) != 2 ] || wait_until target_gets_past $((began_ns + 2100000000))
+	sleep "$((RANDOM % 1200))e-3"
 	touch killed
 	used_ns=$(($(target_cpu_ns) - began_ns))
 	kill -KILL "$daemon"

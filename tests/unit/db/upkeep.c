@@ -301,6 +301,29 @@ static void a_long_reader_pauses_writes_and_costs_no_history(void **state)
 	assert_whole(h);
 }
 
+static void an_import_gives_back_the_wal_it_borrowed(void **state)
+{
+	struct history *h = *state;
+	g_autoptr(GRand) random = g_rand_new_with_seed(11);
+	store_set_limits(h->store, &(struct store_limits){.max_bytes = CAP});
+	CLEANUP(batch_free)
+	struct batch *large = random_batch(random, T0, 30000, 100),
+		     *huge = random_batch(random, T0, 100000, 100);
+	assert_error(store_write(h->store, large, NULL), "too much at once");
+	assert_error(store_write_bulk(h->store, huge, NULL), "too much at once");
+	db_begin(h->reader);
+	ask(h, "SELECT count(*) FROM samples");
+	assert_ok(store_write_bulk(h->store, large, NULL));
+	assert_ok(db_end(h->reader));
+	struct error *err = NULL;
+	for (int i = 1; !err; i++) {
+		CLEANUP(batch_free) struct batch *batch = random_batch(random, T0 + 10 * i, 1000, 100);
+		err = store_write(h->store, batch, NULL);
+		assert_true(disk_bytes(h) <= CAP);
+	}
+	assert_error(err, "size cap");
+}
+
 static void a_clock_that_jumps_costs_no_history(void **state)
 {
 	struct history *h = *state;
@@ -334,6 +357,7 @@ int main(void)
 		HISTORY_TEST(the_cap_holds_and_the_oldest_goes_first),
 		HISTORY_TEST(a_lowered_cap_is_reached),
 		HISTORY_TEST(a_long_reader_pauses_writes_and_costs_no_history),
+		HISTORY_TEST(an_import_gives_back_the_wal_it_borrowed),
 		HISTORY_TEST(a_clock_that_jumps_costs_no_history),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
