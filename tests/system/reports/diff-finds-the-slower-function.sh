@@ -4,6 +4,9 @@
 . "$SRCDIR/tests/system/reports/lib.sh"
 
 need tmux
+# The targets need 5 s of CPU time, however slowly they get it.
+# shellcheck disable=SC2034
+patience=300
 start_daemon
 start_target revisions 1
 old=$target
