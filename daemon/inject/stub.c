@@ -84,7 +84,7 @@ struct error *stub_occupy(const struct tracee *tracee)
 	    strncmp(found.name, IMAGE_NAME_PREFIX, strlen(IMAGE_NAME_PREFIX)) != 0)
 		return error_new(ERROR_UNSUPPORTED, "something else uses the padding behind its vDSO");
 	if (found.stub.holder && !has_got_home(tracee, (pid_t)found.stub.holder))
-		return error_new(ERROR_BUSY, "thread %d is still finishing an earlier injection",
+		return error_new(ERROR_BUSY, "thread %d is still finishing an earlier injection; try again",
 				 (pid_t)found.stub.holder);
 
 	g_strlcpy(area.name, image_get()->name, sizeof(area.name));

@@ -37,7 +37,7 @@ diagnoses_all() {
 diagnoses 0 daemon ok 'none is running'
 diagnoses_all
 diagnoses 0 names warning stripped $$
-[ ! -e "$PROFD_DB" ] && [ ! -e "$XDG_STATE_HOME" ] || fail "doctor left files behind"
+[[ ! -e $PROFD_DB && ! -e $XDG_STATE_HOME ]] || fail "doctor left files behind"
 assert_refused 2 'process id|pid|PID' profctl doctor none
 
 start_daemon

@@ -43,6 +43,13 @@ masks() {
 		while read -r mask; do printf '%x ' $((0x$mask & ~(1 << 22 | 1 << 59))); done >"$1"
 }
 
+# A new daemon keeps off the stub until it has seen the last one's thread run, which a starved thread may not have.
+records_again() {
+	profctl attach "${options[@]}" --duration 5ms "$target" >attach.out 2>&1 && return
+	grep -q 'still finishing an earlier injection' attach.out || fail "$subject: $(cat attach.out)"
+	return 1
+}
+
 kills=0 tries=0 turn=0
 while [ "$kills" -lt "$wanted" ]; do
 	name=${cases[turn++ * 37 % ${#cases[@]}]}
@@ -62,9 +69,10 @@ while [ "$kills" -lt "$wanted" ]; do
 	rm -f "$PROFD_SOCKET.resume"
 	start_daemon
 	ask '?'
-	cycle "$target"
+	wait_until records_again
 	stop_daemon
 	finish_hazard
+	echo "$kills kills, $SECONDS s: $subject"
 	[ "$tries" -lt $((wanted * 3 + 9)) ] || fail "only $kills of $tries daemons reached their step"
 done
 echo "$kills kills, over $steps steps and $turn targets, with no crash, hang or wrong result"
