@@ -61,14 +61,28 @@ static struct error *no_free_signal(void)
 	return error_new(ERROR_UNSUPPORTED, "it handles or waits for every signal that profd could use");
 }
 
-/* All that can be learnt without stopping a thread. */
-static struct error *survey(struct link *link, struct maps **maps)
+/* The kernel writes the auxiliary vector only once it has mapped all of a new image. */
+static bool is_being_loaded(int live_fd)
+{
+	CLEANUP(fd_close) int fd = proc_open_file(live_fd, 0, "auxv", O_RDONLY);
+	uint64_t first_type;
+	return fd >= 0 && read(fd, &first_type, sizeof(first_type)) == sizeof(first_type) && !first_type;
+}
+
+static struct error *exec_intervened(void)
+{
+	return error_new(ERROR_BUSY, "it called exec during the attach");
+}
+
+static struct error *survey_image(struct link *link, struct maps **maps)
 {
 	CLEANUP(fd_close) int live_fd = -1;
 	TRY(proc_open_live(link->proc_fd, &live_fd));
 	link->mem_fd = proc_open_file(live_fd, 0, "mem", O_RDWR);
 	if (link->mem_fd < 0)
 		return errno == EACCES ? refusal_not_permitted() : error_new(ERROR_GONE, "it has exited");
+	if (is_being_loaded(live_fd))
+		return exec_intervened();
 	struct proc_status status;
 	TRY(proc_status(live_fd, 0, &status));
 	link->ns_pid = status.ns_pid;
@@ -82,6 +96,15 @@ static struct error *survey(struct link *link, struct maps **maps)
 	link->image_addr = image_find(*maps);
 	TRY(choose_signal(link));
 	return link->signal || link->image_addr ? NULL : no_free_signal();
+}
+
+/* All that can be learnt without stopping a thread. What was read across an exec is no reason to refuse. */
+static struct error *survey(struct link *link, struct maps **maps)
+{
+	CLEANUP(error_free) struct error *err = survey_image(link, maps);
+	if (err && error_kind(err) != ERROR_GONE && link->mem_fd >= 0 && proc_memory_is_gone(link->mem_fd))
+		return exec_intervened();
+	return TAKE(err);
 }
 
 struct error *link_foresee(struct link *link)
@@ -125,7 +148,7 @@ static struct error *start_agent(struct link *link, struct tracee *tracee, int i
 static struct error *inject(struct link *link, struct tracee *tracee, const struct maps *maps, struct arm_order *first)
 {
 	if (proc_memory_is_gone(link->mem_fd))
-		return error_new(ERROR_BUSY, "it called exec during the attach");
+		return exec_intervened();
 	TRY(session_admit(link, tracee, CALLS_CORE | CALLS_SETUP, &link->denied));
 	int image_fd = -1;
 	TRY(link->image_addr ? clear_leftovers(link, tracee)

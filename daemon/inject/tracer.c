@@ -11,6 +11,7 @@
 
 /* waitid() has no timeout, so a timer interrupts it. This is the daemon's one signal handler. */
 #define ALARM_SIGNAL SIGRTMIN
+#define SEIZE_TRIES 3
 
 struct tracer {
 	pid_t pid;
@@ -60,7 +61,10 @@ int tracer_proc_fd(const struct tracer *tracer)
 struct error *tracer_seize(struct tracer *tracer, pid_t tid)
 {
 	/* Without TRACESYSGOOD, our death during a system call stop would send the thread a SIGTRAP. */
-	int failure = ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) ? errno : 0;
+	int failure = EPERM;
+	/* EPERM is also the answer for a main thread that another thread's exec has just replaced. */
+	for (int tries = 0; failure == EPERM && tries < SEIZE_TRIES; tries++)
+		failure = ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) ? errno : 0;
 	/* Through proc_fd, this also shows that the number has not gone to another process. */
 	struct proc_status status;
 	TRY(proc_status(tracer->proc_fd, tid, &status));

@@ -57,3 +57,4 @@ for variant in exec exec-from-thread exec-without-sigurg; do
 	assert_fingerprint_kept
 	finish_hazard
 done
+! grep 'cannot follow' profd.log || fail "an exec was taken for a reason to refuse"
