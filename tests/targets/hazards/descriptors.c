@@ -76,7 +76,13 @@ static void close_stdin(void)
 static void reopen_stdin(void)
 {
 	burn_deep();
-	CHECK(open("/dev/null", O_RDONLY) == STDIN_FILENO && close(STDIN_FILENO) == 0);
+	int fd = open("/dev/null", O_RDONLY);
+	if (fd > STDIN_FILENO && getenv("HAZARD_INJECTOR_DIES")) {
+		hazard_window("a descriptor left on the lowest free number by a killed injector");
+		CHECK(close(STDIN_FILENO) == 0 && close(fd) == 0);
+	} else {
+		CHECK(fd == STDIN_FILENO && close(fd) == 0);
+	}
 }
 
 static const struct variant variants[] = {
