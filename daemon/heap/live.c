@@ -7,6 +7,7 @@ struct live {
 	struct heap_stacks *stacks;
 	GArray *waiting; /* Of struct live_event. */
 	GHashTable *blocks; /* From address to the struct live_event that allocated it. */
+	uint64_t sequence; /* Up to which it has advanced. */
 	struct live_faults faults;
 };
 
@@ -37,8 +38,8 @@ static void apply(struct live *live, const struct live_event *event)
 {
 	struct live_event *block = g_hash_table_lookup(live->blocks, GSIZE_TO_POINTER(event->addr));
 	/* realloc numbers a free before the call and tells of it after, by when the address can be in use again. */
-	if (block && !event->stack && event->sequence < block->sequence) {
-		live->faults.reused -= live->faults.reused > 0;
+	if (!event->stack && (!block || event->sequence < block->sequence)) {
+		live->faults.reused -= event->sequence <= live->sequence && live->faults.reused;
 		return;
 	}
 	live->faults.reused += block && event->stack;
@@ -69,6 +70,7 @@ void live_advance(struct live *live, uint64_t sequence)
 	for (; done < live->waiting->len && events[done].sequence <= sequence; done++)
 		apply(live, &events[done]);
 	g_array_remove_range(live->waiting, 0, done);
+	live->sequence = MAX(live->sequence, sequence);
 }
 
 struct live_faults live_faults(const struct live *live)

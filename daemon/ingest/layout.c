@@ -87,12 +87,19 @@ static bool find_bias(struct layout_range *range)
 	return false;
 }
 
+/* A library without a soname, as Debian's musl is, is needed by the name of its file. */
+static bool goes_by(const struct module_info *info, const char *name)
+{
+	const char *slash = strrchr(info->stored.path, '/');
+	return !g_strcmp0(info->soname ?: slash ? slash + 1 : NULL, name);
+}
+
 static void mark_needed(struct layout *layout, const struct layout_range *needer)
 {
 	for (char *const *name = module_info(needer->module)->needed; name && *name; name++) {
 		for (size_t i = 0; i < layout->count; i++) {
 			struct layout_range *range = &layout->ranges[i];
-			if (range->can_unload && !g_strcmp0(module_info(range->module)->soname, *name)) {
+			if (range->can_unload && goes_by(module_info(range->module), *name)) {
 				range->can_unload = false;
 				mark_needed(layout, range);
 			}

@@ -143,7 +143,8 @@ static void on_surveyed(void *context, struct error *failure)
 		give_up(hooks, error_message(err));
 	if (survey->wants_maps)
 		saved_maps_want(recording->saved_maps, clock_monotonic_ns());
-	if (survey->was_late || survey->unhooked_count)
+	/* Until now, calls have gone past those slots. */
+	if ((survey->has_patched && hooks->is_ready) || survey->unhooked_count)
 		note_missed_frees(recording);
 	hooks->unhooked_count = survey->unhooked_count;
 	plan_next_survey(hooks);

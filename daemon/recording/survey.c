@@ -41,7 +41,7 @@ static struct error *carry_out(struct survey *survey, struct link *link, const s
 		TRY(introduce(link, list, maps));
 	else if (!plan->patches->len)
 		return NULL;
-	survey->was_late = survey->is_hooked && link->shared->heap.sequence;
+	survey->has_patched = true;
 	struct heap_patch *patches = (struct heap_patch *)plan->patches->data;
 	TRY(link_hook(link, patches, plan->patches->len));
 	link->stack_bytes_left -= survey->is_hooked ? 0 : HEAP_MEMORY_BYTES;
@@ -102,7 +102,7 @@ static struct error *look(struct survey *survey, struct link *link)
 
 struct error *survey_run(struct survey *survey, struct link *link)
 {
-	survey->wants_maps = survey->was_late = survey->is_done = false;
+	survey->wants_maps = survey->has_patched = survey->is_done = false;
 	struct error *err = look(survey, link);
 	survey->is_done &= !err;
 	survey->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -19,7 +19,7 @@ struct survey {
 
 	/* Found. */
 	bool wants_maps; /* The list has gained a module that is not among those given. */
-	bool was_late; /* Calls may have gone past a slot while allocations were being recorded. */
+	bool has_patched;
 	bool is_done; /* Every slot was looked at, and none had changed before it could be patched. */
 	int64_t cost_ns;
 };
