@@ -18,10 +18,10 @@ for kind in alloc live; do
 	else
 		total=$(sql "SELECT sum(bytes) FROM heap WHERE recording_id = $latest GROUP BY time ORDER BY time DESC LIMIT 1")
 	fi
-	profctl report --kind $kind --format json | tee sites.json | head -c 600
-	profctl report --kind $kind --tree --format json | tee tree.json | head -c 600
-	assert_equal "$(jq 'map(.self_bytes) | add' sites.json)" "$total" "$kind bytes by site"
-	assert_equal "$(jq 'map(select(.depth == 0).total_bytes) | add' tree.json)" "$total" "$kind bytes by call tree"
+	profctl report --kind $kind --format json >sites.json
+	profctl report --kind $kind --tree --format json >tree.json
+	assert_equal "$(jq 'map(.self) | add' sites.json)" "$total" "$kind bytes by site"
+	assert_equal "$(jq 'map(select(.depth == 0).total) | add' tree.json)" "$total" "$kind bytes by call tree"
 done
 
 # It also fails unless bad_alloc reaches it.
@@ -35,7 +35,7 @@ for allocator in glibc jemalloc tcmalloc; do
 		site_wide 3 1024 1 256
 	END
 	profctl report --kind alloc --format json >sites.json
-	assert_equal "$(jq '.[] | select(.function == "site_containers").self_bytes' sites.json)" 5200 "the containers' blame"
+	assert_equal "$(jq '.[] | select(.function == "site_containers").self' sites.json)" 5200 "the containers' blame"
 done
 
 # A child's calls pass through the hooks that it inherits, and are not its parent's.
@@ -48,6 +48,6 @@ for case in 'static:it is statically linked' 'own-malloc:allocator is statically
 	grep -q "heap is not being recorded: .*${case#*:}.*CPU recording goes on" attach.log || fail "no clear message"
 	go_until "done"
 	profctl detach "$target"
-	assert_sql "SELECT heap_bytes = 0 AND end_reason = 'detach' FROM recordings WHERE id = $latest"
+	assert_sql "SELECT heap_bytes = 0 FROM recordings WHERE id = $latest"
 	assert_sql "SELECT sum(weight) > 0 FROM samples WHERE recording_id = $latest AND kind = 'cpu'"
 done

@@ -43,25 +43,9 @@ go_until() {
 	wait_until grep -qx "$1" target.log
 }
 
-# How many words of the target's files' data lead into the agent. With a regex, only of the files that match.
-count_hooks() {
-	python3 - "$target" "${1-}" <<-'END'
-		import array, re, sys
-		maps = [line.split() for line in open(f"/proc/{sys.argv[1]}/maps")]
-		maps = [([int(end, 16) for end in m[0].split("-")], m[1], m[5]) for m in maps if len(m) > 5]
-		agent = [range(*span) for span, _, path in maps if "profd-agent" in path]
-		count = 0
-		with open(f"/proc/{sys.argv[1]}/mem", "rb", 0) as memory:
-		    for (start, end), rights, path in maps:
-		        if agent and rights in ("r--p", "rw-p") and path[0] == "/" and re.search(sys.argv[2], path):
-		            memory.seek(start)
-		            count += sum(word in agent[0] for word in set(array.array("Q", memory.read(end - start))))
-		print(count)
-	END
-}
-
-has_hooks() { [ "$(count_hooks "$@")" -gt 0 ]; }
-has_no_hooks() { [ "$(count_hooks "$@")" = 0 ]; }
+# Of the target's files, those whose path matches a regex.
+has_hooks() { [ "$("$heap/count-hooks" "$target" "$1")" -gt 0 ]; }
+has_no_hooks() { [ "$("$heap/count-hooks" "$target" "${1:-.}")" = 0 ]; }
 
 # record OPTION COMMAND...
 record() { profctl run --quiet "$1" -- "${@:2}" 2>run.log || fail "${*:2} ended with status $?"; }
