@@ -9,7 +9,7 @@
 
 /* Looks a second. Beyond these, threads take turns; a look at an idle one costs a tenth of one at an active one. */
 #define ACTIVE_LOOKS 3200
-#define IDLE_LOOKS 2400
+#define IDLE_LOOKS 1600
 #define MAX_COPIED_BYTES (16 << 20)
 /* Listing a thousand threads takes about a millisecond. */
 #define LISTING_PAUSE_NS_PER_THREAD (100 * NS_PER_US)
