@@ -19,8 +19,33 @@ struct tracer {
 	timer_t alarm;
 };
 
+static _Thread_local volatile pid_t seizing_in; /* The process, while this thread is in PTRACE_SEIZE. */
+
+static void consume(pid_t tid)
+{
+	siginfo_t info;
+	waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+}
+
+/*
+ * PTRACE_SEIZE waits for an exec to finish, and the exec for us to reap those of its dead threads that we trace. The
+ * call is restarted after any signal, so only the handler can break that deadlock.
+ */
 static void on_alarm(UNUSED int signal)
 {
+	int saved = errno;
+	siginfo_t info;
+	while (seizing_in && !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) &&
+	       info.si_pid && info.si_pid != seizing_in && info.si_code != CLD_TRAPPED)
+		consume(info.si_pid);
+	errno = saved;
+}
+
+static void set_alarm(struct tracer *tracer, int64_t deadline_ns)
+{
+	/* It repeats, in case the first one comes before the wait has begun. */
+	struct itimerspec times = {{0, NS_PER_MS}, {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S}};
+	timer_settime(tracer->alarm, TIMER_ABSTIME, &times, NULL);
 }
 
 struct error *tracer_new(pid_t pid, int proc_fd, struct tracer **ret)
@@ -58,13 +83,24 @@ int tracer_proc_fd(const struct tracer *tracer)
 	return tracer->proc_fd;
 }
 
-struct error *tracer_seize(struct tracer *tracer, pid_t tid)
+/* Returns 0 or an errno. */
+static int seize(struct tracer *tracer, pid_t tid)
 {
-	/* Without TRACESYSGOOD, our death during a system call stop would send the thread a SIGTRAP. */
+	seizing_in = tracer->pid;
+	set_alarm(tracer, clock_monotonic_ns() + NS_PER_MS);
 	int failure = EPERM;
 	/* EPERM is also the answer for a main thread that another thread's exec has just replaced. */
 	for (int tries = 0; failure == EPERM && tries < SEIZE_TRIES; tries++)
+		/* Without TRACESYSGOOD, our death during a system call stop would send the thread a SIGTRAP. */
 		failure = ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) ? errno : 0;
+	set_alarm(tracer, 0);
+	seizing_in = 0;
+	return failure;
+}
+
+struct error *tracer_seize(struct tracer *tracer, pid_t tid)
+{
+	int failure = seize(tracer, tid);
 	/* Through proc_fd, this also shows that the number has not gone to another process. */
 	struct proc_status status;
 	TRY(proc_status(tracer->proc_fd, tid, &status));
@@ -74,19 +110,6 @@ struct error *tracer_seize(struct tracer *tracer, pid_t tid)
 		return error_new(ERROR_GONE, "it has exited");
 	TRY(refusal_if_traced(&status));
 	return failure == EPERM ? refusal_not_permitted() : error_from_errno(failure, "trace thread %d", tid);
-}
-
-static void set_alarm(struct tracer *tracer, int64_t deadline_ns)
-{
-	/* It repeats, in case the first one comes before the wait has begun. */
-	struct itimerspec times = {{0, NS_PER_MS}, {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S}};
-	timer_settime(tracer->alarm, TIMER_ABSTIME, &times, NULL);
-}
-
-static void consume(pid_t tid)
-{
-	siginfo_t info;
-	waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
 }
 
 static struct stop describe(const struct tracer *tracer, const siginfo_t *info)

@@ -51,7 +51,7 @@ for variant in exec exec-from-thread exec-without-sigurg; do
 	start_hazard lifetimes "$variant"
 	take_fingerprint
 	for _ in {1..4}; do
-		attach --duration 60ms "$target"
+		wait_until cycle_unless_put_off 60
 		ask '?'
 	done
 	assert_fingerprint_kept

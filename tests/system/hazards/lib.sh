@@ -118,6 +118,16 @@ assert_fingerprint_kept() {
 cycle_count=0
 cycle() { attach --duration "$((1 + cycle_count++ * 7 % 16))ms" "$@"; }
 
+# A target that keeps calling exec, or gets no CPU, may show no safe moment in time. That is counted, and is no cycle.
+put_off=0
+cycle_unless_put_off() {
+	profctl attach "${options[@]}" --duration "${1:-$((1 + cycle_count++ * 7 % 16))}ms" "$target" >attach.out 2>&1 && return
+	grep -qE 'no thread can be stopped|called exec during|still finishing an earlier' attach.out ||
+		fail "$subject: $(cat attach.out)"
+	put_off=$((put_off + 1))
+	return 1
+}
+
 variants_of() { if [ $# -gt 1 ]; then echo "${@:2}"; else "$hazards/$1"; fi; }
 
 # survives TARGET [VARIANT...]: each variant, or each ordinary one, is sampled, stays right and is left as it was.
@@ -172,6 +182,7 @@ list_cases() {
 }
 
 report_windows() {
+	echo "attaches put off for want of a safe moment: $put_off"
 	echo "hits of documented windows: $(cat ./*.done | grep -c '^window:' || true)"
 	grep '^window:' ./*.done /dev/null | sort | uniq -c || true
 }

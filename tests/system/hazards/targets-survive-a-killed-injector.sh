@@ -43,13 +43,6 @@ masks() {
 		while read -r mask; do printf '%x ' $((0x$mask & ~(1 << 22 | 1 << 59))); done >"$1"
 }
 
-# A new daemon keeps off the stub until it has seen the last one's thread run, which a starved thread may not have.
-records_again() {
-	profctl attach "${options[@]}" --duration 5ms "$target" >attach.out 2>&1 && return
-	grep -q 'still finishing an earlier injection' attach.out || fail "$subject: $(cat attach.out)"
-	return 1
-}
-
 kills=0 tries=0 turn=0
 while [ "$kills" -lt "$wanted" ]; do
 	name=${cases[turn++ * 37 % ${#cases[@]}]}
@@ -69,7 +62,7 @@ while [ "$kills" -lt "$wanted" ]; do
 	rm -f "$PROFD_SOCKET.resume"
 	start_daemon
 	ask '?'
-	wait_until records_again
+	wait_until cycle_unless_put_off
 	stop_daemon
 	finish_hazard
 	echo "$kills kills, $SECONDS s: $subject"
