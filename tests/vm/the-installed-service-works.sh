@@ -6,7 +6,7 @@
 PATH=/usr/local/bin:/usr/sbin:/usr/bin
 unset PROFD_SOCKET PROFD_DB XDG_STATE_HOME
 PROFD_DB=/var/lib/profd/profd.db
-spawn journalctl --follow -o cat -u profd -u sandboxed >journal.log
+spawn journalctl --follow --lines all -o cat -u profd -u sandboxed >journal.log
 
 systemctl is-active profd.service profd.socket
 systemctl is-enabled profd.service profd.socket
