@@ -307,8 +307,7 @@ static void an_import_gives_back_the_wal_it_borrowed(void **state)
 	g_autoptr(GRand) random = g_rand_new_with_seed(11);
 	store_set_limits(h->store, &(struct store_limits){.max_bytes = CAP});
 	CLEANUP(batch_free)
-	struct batch *large = random_batch(random, T0, 30000, 100),
-		     *huge = random_batch(random, T0, 100000, 100);
+	struct batch *large = random_batch(random, T0, 30000, 100), *huge = random_batch(random, T0, 100000, 100);
 	assert_error(store_write(h->store, large, NULL), "too much at once");
 	assert_error(store_write_bulk(h->store, huge, NULL), "too much at once");
 	db_begin(h->reader);
