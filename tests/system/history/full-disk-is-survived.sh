@@ -6,7 +6,8 @@ fi
 # shellcheck source=tests/system/history/lib.sh
 . "$SRCDIR/tests/system/history/lib.sh"
 mkdir disk
-[ -n "${IN_NAMESPACE-}" ] && mount -t tmpfs -o size=8m tmpfs disk || skip "cannot mount a small file system"
+[ -n "${IN_NAMESPACE-}" ] || skip "cannot make a mount namespace"
+mount -t tmpfs -o size=8m tmpfs disk || skip "cannot mount a small file system"
 trap 'status=$?; umount --lazy "$work/disk"; (exit $status) && finish || finish' EXIT
 
 export PROFD_DB=$work/disk/p.db

@@ -5,6 +5,7 @@
 "$BUILDDIR/tests/system/export/history" "$PROFD_DB"
 
 count=0
+# shellcheck disable=SC2016
 while read -r -d '' query; do
 	query=${query//"'api'"/"'shop'"}
 	query=${query//'unixepoch()'/"unixepoch('2026-01-01 04:00')"}
