@@ -4,7 +4,8 @@
 #include "common/clock.h"
 #include "daemon/recording/rows.h"
 
-#define LOOK_SPACING 50
+#define LOOK_SPACING 100
+#define FULL_LOOK_INTERVAL_NS (30 * NS_PER_S)
 #define LIVELY_NS NS_PER_S
 
 static void children_read_charge(struct children *children)
@@ -15,9 +16,10 @@ static void children_read_charge(struct children *children)
 		children->charged_ns = stat.children_user_ns + (children->user_clock ? 0 : stat.children_system_ns);
 }
 
-void children_init(struct children *children, int proc_fd, bool user_clock, bool is_new)
+void children_init(struct children *children, pid_t pid, int proc_fd, bool user_clock, bool is_new)
 {
 	*children = (struct children){
+		.pid = pid,
 		.proc_fd = proc_fd,
 		.user_clock = user_clock,
 		.all_are_new = is_new,
@@ -33,22 +35,49 @@ void children_clear(struct children *children)
 	g_clear_pointer(&children->known, g_hash_table_unref);
 }
 
-static void list(struct children *children, int64_t now_ns, void (*found)(void *, pid_t, bool), void *context)
+static void list_by_thread(struct children *children, GArray *pids)
 {
 	g_autoptr(GArray) tids = proc_list_threads(children->proc_fd);
-	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	children->thread_count = tids->len;
 	for (guint i = 0; i < tids->len; i++)
 		proc_list_children(children->proc_fd, g_array_index(tids, pid_t, i), pids);
+}
 
-	g_autoptr(GHashTable) before = TAKE(children->known);
-	children->known = g_hash_table_new(NULL, NULL);
+static void list_among(const struct children *children, uint64_t after_pid, uint64_t last_pid, GArray *pids)
+{
+	for (pid_t pid = (pid_t)after_pid + 1; pid <= (pid_t)last_pid; pid++) {
+		CLEANUP(fd_close) int fd = -1;
+		struct proc_status status;
+		CLEANUP(error_free) struct error *err = proc_open(pid, &fd);
+		if (!err && !(err = proc_status(fd, 0, &status)) && status.pid == pid && status.parent == children->pid)
+			g_array_append_val(pids, pid);
+	}
+}
+
+/* The kernel lists children thread by thread, so with many threads it is cheaper to ask whose the new pids are. */
+static void list(struct children *children, int64_t now_ns, void (*found)(void *, pid_t, bool), void *context)
+{
+	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_autoptr(GHashTable) before = g_hash_table_ref(children->known);
+	uint64_t after_pid = children->looked_up_to[1];
+	if (children->last_pid - after_pid < children->thread_count / 4 && now_ns < children->next_full_look_ns) {
+		list_among(children, after_pid, children->last_pid, pids);
+	} else {
+		list_by_thread(children, pids);
+		children->next_full_look_ns = now_ns + FULL_LOOK_INTERVAL_NS;
+		g_hash_table_unref(children->known);
+		children->known = g_hash_table_new(NULL, NULL);
+	}
+	children->looked_up_to[1] = children->looked_up_to[0];
+	children->looked_up_to[0] = children->last_pid;
+
 	for (guint i = 0; i < pids->len; i++) {
-		pid_t pid = g_array_index(pids, pid_t, i);
-		if (!g_hash_table_add(children->known, GINT_TO_POINTER(pid)) ||
-		    g_hash_table_contains(before, GINT_TO_POINTER(pid)))
+		void *pid = GINT_TO_POINTER(g_array_index(pids, pid_t, i));
+		bool was_known = g_hash_table_contains(before, pid);
+		if (!g_hash_table_add(children->known, pid) || was_known)
 			continue;
 		children->lively_until_ns = now_ns + LIVELY_NS;
-		found(context, pid, children->all_are_new);
+		found(context, GPOINTER_TO_INT(pid), children->all_are_new);
 	}
 	children->all_are_new = true;
 }
@@ -69,7 +98,8 @@ void children_look(struct children *children, const struct pulse *pulse, uint64_
 	children->looks_owed--;
 	int64_t cost_ns = -clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	list(children, pulse->now_ns, found, context);
-	children_read_charge(children);
+	if (children_are_lively(children, pulse->now_ns) || children->thread_count == 1)
+		children_read_charge(children);
 	cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	children->next_look_ns = pulse->now_ns + MIN(cost_ns * LOOK_SPACING, NS_PER_S);
 }

@@ -4,20 +4,24 @@
 #include "daemon/recording/recording.h"
 
 struct children {
+	pid_t pid;
 	int proc_fd;
 	bool user_clock;
 	bool all_are_new; /* Any child that is found was born after the attach. */
 	GHashTable *known; /* The pids last seen. */
 	uint64_t last_pid;
+	uint64_t looked_up_to[2]; /* What last_pid was at the latest look, and at the one before. */
+	unsigned thread_count;
 	int looks_owed;
 	bool ran, ran_since_charge;
-	int64_t next_look_ns, next_store_ns, lively_until_ns;
+	int64_t next_look_ns, next_full_look_ns, next_store_ns, lively_until_ns;
 	/* What the kernel has charged it for children that it waited for, and how much of that is in some recording. */
 	int64_t charged_ns, credited_ns;
 	struct shortfall shortfall;
 };
 
-void children_init(struct children *children, int proc_fd, bool user_clock, bool is_new);
+/* pid may be 0 for a process that will only ever have one thread. */
+void children_init(struct children *children, pid_t pid, int proc_fd, bool user_clock, bool is_new);
 void children_clear(struct children *children);
 
 /* Calls found once for each child. It costs nothing unless the process has run and some task has been made. */

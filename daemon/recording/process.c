@@ -314,7 +314,7 @@ static struct error *open_process(struct process *process)
 	if (process->setup.launch) {
 		TRY(proc_open(status.parent, &process->keeper_fd));
 		process->keeper = status.parent;
-		children_init(&process->orphans, process->keeper_fd, false, true);
+		children_init(&process->orphans, 0, process->keeper_fd, false, true);
 	}
 
 	int result = sd_event_add_io(event, &process->exit_source, process->pidfd, EPOLLIN, on_exit_seen, process);
@@ -368,7 +368,7 @@ struct error *process_new(const struct process_setup *setup, struct process **re
 		inherit(process, setup->parent);
 	take_pulse(process);
 	process->accounted_ns = setup->is_new ? 0 : process->cpu_ns;
-	children_init(&process->children, process->proc_fd, user_clock, setup->is_new || setup->launch);
+	children_init(&process->children, setup->pid, process->proc_fd, user_clock, setup->is_new || setup->launch);
 	*ret = process;
 	return NULL;
 }

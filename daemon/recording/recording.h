@@ -68,6 +68,7 @@ struct watch {
 	uint32_t seccomp_filters, thread_count;
 	GArray *job_items; /* What the running job works on. */
 	bool job_disarmed;
+	unsigned fruitless_scans;
 	unsigned signal_moves, signal_repairs;
 	int first_signal;
 };

@@ -183,6 +183,7 @@ static void scan_thread(struct threads *threads, pid_t tid, int signal, bool tho
 		if (thread->state == THREAD_ARMED)
 			check_filters(threads, thread, findings);
 	}
+	findings->any_due |= is_due(thread);
 	threads->any_due |= is_due(thread);
 }
 

@@ -38,7 +38,7 @@ void threads_free(struct threads *threads); /* Accepts NULL. */
 struct threads_findings {
 	bool signal_in_doubt; /* A thread uses CPU without ticks, and not because of a blanket mask. */
 	bool filters_changed;
-	bool any_new;
+	bool any_new, any_due;
 };
 /* A thorough scan also looks at the names and seccomp filters of the threads that ran. */
 struct threads_findings threads_scan(struct threads *threads, int signal, bool thorough);

@@ -165,7 +165,10 @@ static void scan_threads(struct recording *recording, int64_t now_ns, bool thoro
 	struct threads_findings findings = threads_scan(recording->threads, recording->signal, thorough);
 	cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	watch->needs_scan = false;
-	watch->next_scan_ns = now_ns + cost_ns * SCAN_SPACING;
+	/* Some time is never covered, such as that of threads too short to arm, so fruitless scans get rarer. */
+	bool fruitful = findings.any_due || threads_are_unsettled(recording->threads);
+	watch->fruitless_scans = fruitful ? 0 : MIN(watch->fruitless_scans + 1, 3);
+	watch->next_scan_ns = now_ns + (cost_ns * SCAN_SPACING << watch->fruitless_scans);
 	if (thorough) {
 		watch->next_thorough_ns = now_ns + MAX(THOROUGH_INTERVAL_NS, cost_ns * THOROUGH_SPACING);
 		watch->ran_since_thorough = false;

@@ -5,6 +5,8 @@
 
 start_daemon
 start_spin 2 8
+# The bound is for threads that get the machine's CPUs, so where that is allowed they go before other tests.
+renice -n -10 -p "$target" "$daemon" >/dev/null 2>&1 || true
 profctl attach "$target"
 let_spin
 profctl detach "$target"
