@@ -21,7 +21,7 @@ static void on_described(void *context, const struct error *err, GBytes *reply)
 struct error *glance_at_file(int fd, struct glance *ret)
 {
 	CLEANUP(fd_close) int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	sd_event *event;
+	sd_event *event = NULL;
 	int result = copy < 0 ? -errno : sd_event_new(&event);
 	if (result < 0)
 		return error_from_errno(-result, "start a worker");

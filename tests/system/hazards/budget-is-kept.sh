@@ -3,7 +3,7 @@
 # shellcheck source=tests/system/hazards/lib.sh
 . "$SRCDIR/tests/system/hazards/lib.sh"
 
-printf '[recording]\nbudget = 0.02%%\n' >profd.conf
+printf '[recording]\nbudget = 0.04%%\n' >profd.conf
 start_daemon --config profd.conf
 cpu_ns() { cut -d' ' -f1 "/proc/$target/schedstat"; }
 
@@ -11,11 +11,12 @@ start_hazard stacks deep
 options=("${extra_options[@]}")
 attach "$target"
 began=$(cpu_ns)
-has_run_long_enough() { [ $(($(cpu_ns) - began)) -gt 1500000000 ]; }
-wait_until has_run_long_enough
-recording "$target" '.notes[] | select(test("budget"))' || fail "the status does not say that it has backed off"
-samples=$(recording "$target" .samples)
-assert_between "$((samples * 1000000000 / ($(cpu_ns) - began)))" 1 70 "samples for each second of CPU time, of 99"
+wait_until recording_has "$target" 'any(.notes[]; test("budget"))'
+# The weight of the ticks after the last sample has no stack, so take enough samples for that to be a small part.
+before=$(recording "$target" .samples) backed_off=$(cpu_ns)
+wait_until recording_has "$target" ".samples >= $before + 20"
+samples=$(($(recording "$target" .samples) - before))
+assert_between "$((samples * 1000000000 / ($(cpu_ns) - backed_off)))" 1 80 "samples for each second of CPU time, of 99"
 detach "$target"
 spent=$(($(cpu_ns) - began))
 assert_between "$(sql "SELECT total(weight) / $spent FROM samples WHERE kind = 'cpu'")" 0.9 1.1 "share stored"

@@ -16,16 +16,17 @@ has_socket() { [ -S "$PROFD_SOCKET" ]; }
 # traced_attach STRACE-OPTION...: one attach and detach by a new daemon. Fails if that daemon died.
 traced_attach() {
 	rm -f "$PROFD_SOCKET" "$PROFD_SOCKET.resume"
-	spawn strace -D -f -b execve -qq -o steps "$@" profd --config /dev/null 2>>profd.log
+	spawn strace -D -f -b execve -q -o steps "$@" profd --config /dev/null 2>>profd.log
 	daemon=$spawned
+	disown # Bash can lose the status of one child among so many, and wait for ever. strace logs it too.
 	wait_briskly has_socket
 	ask '?'
-	{ profctl attach "${options[@]}" --duration 20ms "$target" || true; } >attach.out 2>&1 # Bash also notes the kill.
+	profctl attach "${options[@]}" --duration 20ms "$target" >attach.out 2>&1 || true
 	kill -TERM "$daemon" 2>/dev/null || true
-	local status=0
-	wait "$daemon" 2>/dev/null || status=$?
-	[ "$status" = 0 ] || assert_equal "$status" 137 "the daemon's exit status"
-	[ "$status" = 0 ]
+	wait_briskly has_ended "$daemon"
+	wait_until grep -E "^$daemon +[+]{3} " steps >outcome
+	grep -qE 'exited with 0|killed by SIGKILL' outcome || fail "the daemon ended badly: $(<outcome)"
+	grep -q exited outcome
 }
 
 # Finds how many steps there are to sweep. strace counts each thread's calls apart.

@@ -1,4 +1,4 @@
-/* From phase 1, writes garbage to what its agent shares with the daemon. It says how much it found to write to. */
+/* From phase 1, writes garbage to what its agent shares with the daemon. It says what it found to write to. */
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -50,11 +50,11 @@ static void scribble(void)
 	while (fgets(line, sizeof(line), maps)) {
 		if (!strstr(line, " rw-s ") || !strstr(line, "memfd:") || sscanf(line, "%lx-%lx", &start, &end) != 2)
 			continue;
+		report("shared memory"); /* First, since it may not survive this. */
 		for (int i = 0; i < 200; i++) {
 			size_t reach = rand_r(&seed) % 2 ? end - start : (size_t)64 << rand_r(&seed) % 7;
 			((volatile uint32_t *)start)[rand_r(&seed) % (reach / 4)] = garbage();
 		}
-		report("shared memory");
 	}
 	fclose(maps);
 }
