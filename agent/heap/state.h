@@ -8,9 +8,9 @@
 #define HEAP_OWNERS_OFFSET (1 << HEAP_CELL_BITS)
 #define HEAP_THREADS_OFFSET (HEAP_OWNERS_OFFSET + (8 << HEAP_THREAD_BITS))
 #define HOOK_CHAIN_BYTES 24
-#define HOOK_BYTES 16
+#define HOOK_BYTES 128
 /* Hooks are numbered: those for SHAPE_FREE, then for SHAPE_MALLOC and SHAPE_NEW, then for the rest. */
-#define HOOKS_OF_A_KIND 48
+#define HOOKS_OF_A_KIND 32
 #define HOOK_COUNT (3 * HOOKS_OF_A_KIND)
 
 #ifndef __ASSEMBLER__

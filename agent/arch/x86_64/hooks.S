@@ -8,42 +8,9 @@
 #define PUSH(reg) push reg; .cfi_adjust_cfa_offset 8
 
 	.text
-	.balign 64
-FUNCTION(profd_free_hook)
-	mov heap_active(%rip), %r9
-	test %r9, %r9
-	jz 1f
-	movabs $HEAP_HASH_FACTOR, %rax
-	imul %rdi, %rax
-	shr $64 - HEAP_CELL_BITS, %rax
-	cmpb $0, (%r9, %rax)
-	jne profd_general_hook
-1:	jmp *(%rcx)
-END(profd_free_hook)
-
-	.balign 64
-FUNCTION(profd_malloc_hook)
-	mov heap_active(%rip), %r9
-	test %r9, %r9
-	jz 1f
-	mov %fs:0, %r8
-	movabs $HEAP_HASH_FACTOR, %rax
-	imul %r8, %rax
-	shr $64 - HEAP_THREAD_BITS, %rax
-	cmp %r8, HEAP_OWNERS_OFFSET(%r9, %rax, 8)
-	jne profd_general_hook
-	shl $6, %rax
-	mov HEAP_THREADS_OFFSET(%r9, %rax), %r8
-	sub %rdi, %r8
-	jbe profd_general_hook
-	dec %r8
-	mov %r8, HEAP_THREADS_OFFSET(%r9, %rax)
-1:	jmp *(%rcx)
-END(profd_malloc_hook)
-
 /* Builds a struct arch_call under the return address. */
 	.balign 16
-FUNCTION(profd_general_hook)
+FUNCTION(arch_general_hook)
 	PUSH(%r15)
 	PUSH(%r14)
 	PUSH(%r13)
@@ -69,26 +36,60 @@ FUNCTION(profd_general_hook)
 	jz 1f
 	jmp *%r11
 1:	ret
-END(profd_general_hook)
+END(arch_general_hook)
 
+.macro free_path
+	mov heap_active(%rip), %r9
+	test %r9, %r9
+	jz 1f
+	movabs $HEAP_HASH_FACTOR, %rax
+	imul %rdi, %rax
+	shr $64 - HEAP_CELL_BITS, %rax
+	cmpb $0, (%r9, %rax)
+	jne 2f
+1:	jmp *heap_kept + chain(%rip)
+2:
+.endm
+
+.macro malloc_path
+	mov heap_active(%rip), %r9
+	test %r9, %r9
+	jz 1f
+	mov %fs:0, %r8
+	movabs $HEAP_HASH_FACTOR, %rax
+	imul %r8, %rax
+	shr $64 - HEAP_THREAD_BITS, %rax
+	cmp %r8, HEAP_OWNERS_OFFSET(%r9, %rax, 8)
+	jne 2f
+	shl $6, %eax
+	mov HEAP_THREADS_OFFSET(%r9, %rax), %r8
+	sub %rdi, %r8
+	jbe 2f
+	dec %r8
+	mov %r8, HEAP_THREADS_OFFSET(%r9, %rax)
+1:	jmp *heap_kept + chain(%rip)
+2:
+.endm
+
+/* Each hook has its own copy of the unsampled path, whose cost is mostly that of its jumps. */
 	.set chain, 0
-.macro hooks body
+.macro hooks unsampled_path
 	.rept HOOKS_OF_A_KIND
-	.balign HOOK_BYTES
+	.org arch_hooks + chain / HOOK_CHAIN_BYTES * HOOK_BYTES, 0xcc
 	endbr64
+	\unsampled_path
 	lea heap_kept + chain(%rip), %rcx
-	{disp32} jmp \body
+	jmp arch_general_hook
 	.set chain, chain + HOOK_CHAIN_BYTES
 	.endr
 .endm
 
 	.balign HOOK_BYTES
 FUNCTION(arch_hooks)
-	hooks profd_free_hook
-	hooks profd_malloc_hook
-	hooks profd_general_hook
+	hooks free_path
+	hooks malloc_path
+	hooks
 END(arch_hooks)
-	.org arch_hooks + HOOK_COUNT * HOOK_BYTES
 
 /* The loader passes its finaliser in %rdx, and the stack as the kernel made it. */
 FUNCTION(arch_held_entry)
