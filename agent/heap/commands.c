@@ -23,7 +23,8 @@ static bool map_memory(struct agent_command *command)
 
 static void reset_tables(struct heap_tables *tables, const struct shared_heap *heap)
 {
-	tables->session = tables->seed = agent_kept.mailbox.session;
+	tables->session = agent_kept.mailbox.session;
+	tables->seed = tables->session;
 	tables->interval_bytes = heap->interval_bytes;
 	blocks_reset(tables, tables->interval_bytes == 1);
 	for (uint32_t i = 0; i < HEAP_THREADS; i++)

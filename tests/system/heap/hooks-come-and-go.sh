@@ -15,7 +15,7 @@ for linking in partial no-plt musl-full jemalloc; do
 		pages | diff pages.before - || fail "$linking: the hooks changed its pages"
 		[ $option = --heap ] || go_until "done"
 		profctl detach "$target"
-		has_no_hooks || fail "$linking: hooks were left behind"
+		has_no_hooks . || fail "$linking: hooks were left behind"
 		pages | diff pages.before - || fail "$linking: its pages were left changed"
 	done
 	assert_known "$linking"
@@ -38,7 +38,7 @@ for case in late:plugin: late:plugin-lazy: deep:plugin-lazy:libjemalloc.so.2; do
 	profctl detach "$target"
 	assert_sites "$case" <<<'site_plugin 101 5300 1 300'
 	profctl leaks 2>&1 | grep 'frees may have been missed' || fail "leaks does not mention the late library"
-	has_no_hooks || fail "hooks were left behind"
+	has_no_hooks . || fail "hooks were left behind"
 	kill -USR1 "$target"
 	wait "$target" || fail "$case ended with status $?"
 done

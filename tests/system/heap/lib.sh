@@ -45,7 +45,7 @@ go_until() {
 
 # Of the target's files, those whose path matches a regex.
 has_hooks() { [ "$("$heap/count-hooks" "$target" "$1")" -gt 0 ]; }
-has_no_hooks() { [ "$("$heap/count-hooks" "$target" "${1:-.}")" = 0 ]; }
+has_no_hooks() { [ "$("$heap/count-hooks" "$target" "$1")" = 0 ]; }
 
 # record OPTION COMMAND...
 record() { profctl run --quiet "$1" -- "${@:2}" 2>run.log || fail "${*:2} ended with status $?"; }
