@@ -40,4 +40,10 @@ void store_drop_summaries(struct store *store, int64_t seconds, int64_t since, i
 /* Ends the recordings of writers that have died, in a transaction of its own if there are any. */
 MUST_USE struct error *store_end_orphans(struct store *store);
 
-#define DB_TIME(key, time_ns) DB_REAL(key, (double)((time_ns) / NS_PER_S) + (double)((time_ns) % NS_PER_S) / 1e9)
+/* Whole seconds stay exact, and so are stored as integers. */
+static inline double seconds_of(int64_t time_ns)
+{
+	int64_t whole = time_ns / NS_PER_S;
+	return (double)whole + (double)(time_ns % NS_PER_S) / 1e9;
+}
+#define DB_TIME(key, time_ns) DB_REAL(key, seconds_of(time_ns))

@@ -193,7 +193,7 @@ struct error *clickhouse_select(struct clickhouse *server, const struct clickhou
 	int64_t limit_ns = query->limit_ns ?: USUAL_LIMIT_NS;
 	g_autofree char *settings = g_strdup_printf(
 		"&database=profd&default_format=%s&skip_unavailable_shards=0&max_execution_time=%lld%s&readonly=1",
-		query->format ?: "RowBinary", (long long)((limit_ns - 1) / NS_PER_S + 1),
+		query->format ?: "RowBinary", (long long)(limit_ns - 1) / NS_PER_S + 1,
 		query->ids ? "&ids_structure=id+UInt64&ids_format=RowBinary" : "");
 	if (!query->ids) {
 		set_body(server, query->sql, strlen(query->sql));
