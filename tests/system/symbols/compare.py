@@ -80,7 +80,8 @@ def main(path, count, reference=None):
     chosen = seeded.choices(ranges, [size**0.5 for _, size in ranges], k=int(count))
     homes = {start + seeded.randrange(size): (start, size) for start, size in chosen}
     addresses = sorted(homes)
-    answer = json.loads(run(["profd", "--resolve"], json.dumps({"path": os.path.abspath(path), "addresses": addresses})))
+    request = json.dumps({"path": os.path.abspath(path), "addresses": addresses})
+    answer = json.loads(run(["profd", "--resolve"], request))
     if len(answer["names"]) != len(addresses):
         sys.exit(f"{path}: {answer.get('error')}")
     full, short = oracle(reference, addresses, "linkage"), oracle(reference, addresses, "short")
@@ -90,7 +91,8 @@ def main(path, count, reference=None):
         if not agrees(name[1:], theirs, brief, known[homes[address]], plain):
             wrong += 1
             if wrong <= 3:
-                print(f"{address:#x}: {name[1:]}\n  not", [(f["FunctionName"], f["FileName"], f["Line"]) for f in theirs])
+                expected = [(f["FunctionName"], f["FileName"], f["Line"]) for f in theirs]
+                print(f"{address:#x}: {name[1:]}\n  not", expected)
     inlined = sum(len(name) > 2 for name in answer["names"])
     print(f"{os.path.basename(path)}: {len(addresses)} addresses, {inlined} in inlined code, {wrong} differ")
     sys.exit(1 if wrong or not inlined else 0)
