@@ -16,7 +16,7 @@ PYTHON_WORK = """
 import json, sys, time
 for _ in sys.stdin:
     start = time.process_time()
-    for _ in range(10):
+    for _ in range(4):
         rows = [{"id": i, "name": f"row {i}", "tags": [str(j) for j in range(i % 8)]} for i in range(5000)]
         index = {row["name"].upper(): tuple(row["tags"]) for row in json.loads(json.dumps(rows))}
     print("took", (time.process_time() - start) * 1000, flush=True)

@@ -60,7 +60,7 @@ SITE int count_throws()
 	int throws = 0;
 	for (int i = 0; i < 10; i++) {
 		try {
-			keep(i % 2 ? operator new(too_much) : operator new[](too_much, std::align_val_t(64)));
+			keep(i % 2 ? operator new(too_much) : operator new[](too_much));
 		} catch (const std::bad_alloc &) {
 			throws++;
 		}

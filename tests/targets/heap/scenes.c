@@ -8,11 +8,13 @@
 #include "profd.h"
 #include "tests/targets/heap/known.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define SIZED_SITE(name, size) \
 	SITE void *name(void) \
 	{ \
 		return keep(malloc(size)); \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 SIZED_SITE(site_tiny, 16)
 SIZED_SITE(site_middling, 300000)
 SIZED_SITE(site_huge, 64 << 20)
