@@ -93,6 +93,12 @@ static uint64_t find_block(const struct registry *registry, pid_t tid)
 	return 0;
 }
 
+bool registry_has_disconnected(const struct registry *registry)
+{
+	uint8_t recording;
+	return peek(registry, registry->addr + FIELD(link.recording), &recording, sizeof(recording)) && !recording;
+}
+
 GBytes *registry_read_thread(struct registry *registry, pid_t tid)
 {
 	uint64_t addr = find_block(registry, tid);
@@ -101,7 +107,8 @@ GBytes *registry_read_thread(struct registry *registry, pid_t tid)
 	if (!addr || !peek(registry, addr, &thread, sizeof(thread)))
 		return NULL;
 	/* Untimed tasks are left out, so that waits which differ in nothing else make one row. */
-	if (!registry->setup.link.stall_ns)
+	if (!registry->setup.link.stall_ns ||
+	    (thread.task_name && !thread.task_start_ns && registry_has_disconnected(registry)))
 		thread.task_name = thread.task_start_ns = 0;
 	const struct wire_context *context = context_pack(&thread, true, packed);
 	return context ? g_bytes_new(context, context->header.size) : NULL;

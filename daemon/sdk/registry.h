@@ -25,6 +25,8 @@ void registry_connect(struct registry *registry, const struct layout *layout, st
 /* Takes note of one that has introduced itself. It costs nothing. */
 void registry_notice(struct registry *registry, const struct shared *shared);
 void registry_disconnect(struct registry *registry);
+/* A program disconnects once its agent stops. New tasks then have no start, like those from before the attach. */
+bool registry_has_disconnected(const struct registry *registry);
 
 /* A struct wire_context, or NULL if the thread has nothing to say. It is consistent only while the thread is not
  * running. */

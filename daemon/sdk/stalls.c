@@ -158,6 +158,8 @@ static void look_at(struct stalls *stalls, struct task *task, int64_t now_ns)
 {
 	if (task->over_ns || now_ns - start_of(stalls, task) < stalls->setup.threshold_ns)
 		return;
+	if (!task->start_ns && registry_has_disconnected(stalls->setup.registry))
+		return;
 	if (registry_is_in_task(stalls->setup.registry, task->tid, task->start_ns))
 		task->until_ns = now_ns;
 	else

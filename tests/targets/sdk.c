@@ -259,13 +259,33 @@ FRAME void hang(void)
 	getchar();
 }
 
+static void *serve_for_ever(void *unused)
+{
+	for (;;) {
+		profd_task_begin("fast");
+		usleep(1000);
+		profd_count("requests", 1);
+		profd_task_end();
+	}
+	return unused;
+}
+
+FRAME void serve(void)
+{
+	await_line();
+	pthread_t thread;
+	for (int i = 0; i < 4; i++)
+		pthread_create(&thread, NULL, serve_for_ever, NULL);
+	getchar();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} modes[] = {{"scopes", scopes}, {"labels", labels}, {"events", events}, {"early", early},
-		     {"misuse", misuse}, {"tasks", tasks},   {"hang", hang}};
+		     {"misuse", misuse}, {"tasks", tasks},   {"hang", hang},     {"serve", serve}};
 	for (size_t i = 0; argc == 2 && i < sizeof(modes) / sizeof(*modes); i++)
 		if (!strcmp(argv[1], modes[i].name))
 			modes[i].run();
