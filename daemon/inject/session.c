@@ -120,6 +120,7 @@ void session_fail_order(struct arm_order *order, struct error *err)
 {
 	bool passing = error_kind(err) == ERROR_BUSY || error_kind(err) == ERROR_GONE;
 	order->result = passing ? ARM_LATER : ARM_REFUSED;
+	fd_close(TAKE_FD(order->trigger_fd));
 	error_free(order->refusal);
 	order->refusal = err;
 }
