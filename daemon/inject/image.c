@@ -3,10 +3,12 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <xxhash.h>
 
 #include "agent/arch/regs.h"
@@ -68,7 +70,10 @@ struct error *image_open_remote_memfd(const struct tracee *tracee, int remote_fd
 	/* Another of its threads could have put any file under that number, for us to write to with our privileges. */
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", found);
 	CLEANUP(fd_close) int fd = -1;
-	if (S_ISREG(info.st_mode) && !info.st_nlink && !info.st_size)
+	/* Writing to a memfd of huge pages gives SIGBUS when there are none. */
+	struct statfs system;
+	if (S_ISREG(info.st_mode) && !info.st_nlink && !info.st_size && !fstatfs(found, &system) &&
+	    system.f_type == TMPFS_MAGIC)
 		fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	int seals = fd < 0 ? -1 : fcntl(fd, F_GET_SEALS);
 	if (seals < 0 || seals & F_SEAL_SEAL)
