@@ -87,7 +87,25 @@ static struct error *repair_held(struct link *link, struct tracee *tracee, struc
 	return NULL;
 }
 
-struct error *link_repair(struct link *link, bool *disarmed)
+static void block_again(struct link *link, struct tracer *tracer, const struct arm_order *order, int signal)
+{
+	struct tracee tracee;
+	struct error *err = pick_thread(tracer, &(struct pick){.tids = &order->tid, .tid_count = 1}, &tracee);
+	uint64_t mask = order->mask_left | SIGNAL_BIT(signal);
+	if (!err && tracee.home_mask == order->mask_left && !proc_memory_is_gone(link->mem_fd))
+		ptrace(PTRACE_SETSIGMASK, order->tid, sizeof(mask), &mask);
+	error_free(tracee_finish(&tracee, err));
+}
+
+static void block_all_again(struct link *link, struct tracer *tracer, const struct arm_order *unblocked, size_t count,
+			    int signal)
+{
+	int64_t deadline_ns = clock_monotonic_ns() + STOP_PATIENCE_NS;
+	for (size_t i = 0; i < count && clock_monotonic_ns() < deadline_ns; i++)
+		block_again(link, tracer, &unblocked[i], signal);
+}
+
+struct error *link_repair(struct link *link, const struct arm_order *unblocked, size_t count, bool *disarmed)
 {
 	CLEANUP(tracer_free) struct tracer *tracer = NULL;
 	TRY(tracer_new(link->pid, link->proc_fd, &tracer));
@@ -95,8 +113,13 @@ struct error *link_repair(struct link *link, bool *disarmed)
 	TRY(signals_survey(link->proc_fd, link->mem_fd, &use));
 	struct tracee tracee;
 	uint32_t denied;
+	int old_signal = link->signal;
 	struct error *err = hold_any(link, tracer, &tracee, &denied);
-	return tracee_finish(&tracee, err ? err : repair_held(link, &tracee, &use, disarmed));
+	err = tracee_finish(&tracee, err ? err : repair_held(link, &tracee, &use, disarmed));
+	/* It is the program's now, and must not reach the threads that had blocked it. */
+	if (link->signal != old_signal)
+		block_all_again(link, tracer, unblocked, count, old_signal);
+	return err;
 }
 
 void link_judge(struct link *link, const pid_t *tids, size_t count)
@@ -174,16 +197,6 @@ static struct error *stop_by_command(struct link *link, struct tracer *tracer)
 	return NULL;
 }
 
-static void block_again(struct link *link, struct tracer *tracer, const struct arm_order *order)
-{
-	struct tracee tracee;
-	struct error *err = pick_thread(tracer, &(struct pick){.tids = &order->tid, .tid_count = 1}, &tracee);
-	uint64_t mask = order->mask_left | SIGNAL_BIT(link->signal);
-	if (!err && tracee.home_mask == order->mask_left && !proc_memory_is_gone(link->mem_fd))
-		ptrace(PTRACE_SETSIGMASK, order->tid, sizeof(mask), &mask);
-	error_free(tracee_finish(&tracee, err));
-}
-
 struct error *link_stop(struct link *link, const struct arm_order *unblocked, size_t count)
 {
 	link->shared->stop = true;
@@ -191,8 +204,6 @@ struct error *link_stop(struct link *link, const struct arm_order *unblocked, si
 	TRY(tracer_new(link->pid, link->proc_fd, &tracer));
 	await_tick(link);
 	TRY(stop_by_command(link, tracer));
-	int64_t deadline_ns = clock_monotonic_ns() + STOP_PATIENCE_NS;
-	for (size_t i = 0; i < count && clock_monotonic_ns() < deadline_ns; i++)
-		block_again(link, tracer, &unblocked[i]);
+	block_all_again(link, tracer, unblocked, count, link->signal);
 	return NULL;
 }

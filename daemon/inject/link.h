@@ -81,8 +81,9 @@ MUST_USE struct error *link_start(struct link *link, void (*may_exec)(void *cont
 				  struct arm_order *first);
 void link_arm(struct link *link, struct arm_order *orders, size_t count);
 /* Checks on the signal, and takes it again or moves to another. *disarmed says whether every thread needs arming anew.
+ * A signal that it leaves is blocked again, as by link_stop().
  */
-MUST_USE struct error *link_repair(struct link *link, bool *disarmed);
+MUST_USE struct error *link_repair(struct link *link, const struct arm_order *unblocked, size_t count, bool *disarmed);
 /* Adds to denied, from these threads' filters as they are now. */
 void link_judge(struct link *link, const pid_t *tids, size_t count);
 /* Has the agent make these patches, and fills in their results. */

@@ -227,7 +227,7 @@ static void on_stopped(void *context, struct error *err)
 static void stop(struct recording *recording)
 {
 	static const struct job_calls calls = {.run = run_stop, .done = on_stopped};
-	g_autoptr(GArray) unblocked = threads_wind_up(recording->threads);
+	threads_wind_up(recording->threads);
 	if (recording->end == END_EXIT || recording->end == END_EXEC) {
 		drain(recording);
 		return;
@@ -237,7 +237,7 @@ static void stop(struct recording *recording)
 		recording->link.shared->stopped = false;
 	recording->phase = RECORDING_STOPPING;
 	recording->has_job = true;
-	recording->watch.job_items = TAKE(unblocked);
+	recording->watch.job_items = threads_unblocked(recording->threads);
 	job_start(recording->setup.stages->event, &calls, recording);
 }
 

@@ -301,7 +301,7 @@ bool threads_take_results(struct threads *threads, GArray *orders)
 	return signal_taken;
 }
 
-void threads_disarm_all(struct threads *threads)
+void threads_disarm_all(struct threads *threads, bool signal_moved)
 {
 	GHashTableIter iter;
 	g_hash_table_iter_init(&iter, threads->by_tid);
@@ -312,12 +312,13 @@ void threads_disarm_all(struct threads *threads)
 		set_state(threads, thread, THREAD_UNARMED);
 		thread->attempts = 0;
 		thread->not_before_ns = 0;
-		thread->mask_left = 0;
+		if (signal_moved)
+			thread->mask_left = 0;
 		threads->any_due |= is_due(thread);
 	}
 }
 
-GArray *threads_wind_up(struct threads *threads)
+GArray *threads_unblocked(const struct threads *threads)
 {
 	GArray *unblocked = g_array_new(FALSE, FALSE, sizeof(struct arm_order));
 	GHashTableIter iter;
@@ -327,9 +328,16 @@ GArray *threads_wind_up(struct threads *threads)
 		struct arm_order order = {.tid = thread->tid, .mask_left = thread->mask_left};
 		if (thread->mask_left && thread->state != THREAD_ENDED)
 			g_array_append_val(unblocked, order);
-		fd_close(TAKE_FD(thread->trigger_fd));
 	}
 	return unblocked;
+}
+
+void threads_wind_up(struct threads *threads)
+{
+	GHashTableIter iter;
+	g_hash_table_iter_init(&iter, threads->by_tid);
+	for (void *value; g_hash_table_iter_next(&iter, NULL, &value);)
+		fd_close(TAKE_FD(((struct thread *)value)->trigger_fd));
 }
 
 GArray *threads_armed(const struct threads *threads)

@@ -49,9 +49,11 @@ bool threads_are_unsettled(const struct threads *threads);
 GArray *threads_order_arming(struct threads *threads);
 /* Returns whether a thread singles our signal out. */
 bool threads_take_results(struct threads *threads, GArray *orders);
-void threads_disarm_all(struct threads *threads);
-/* Ends the perf events, and returns a struct arm_order for each thread in which our signal was unblocked. */
-GArray *threads_wind_up(struct threads *threads);
+void threads_disarm_all(struct threads *threads, bool signal_moved);
+/* A struct arm_order for each thread in which our signal was unblocked. */
+GArray *threads_unblocked(const struct threads *threads);
+/* Ends the perf events. */
+void threads_wind_up(struct threads *threads);
 /* The pid_t of each armed thread. */
 GArray *threads_armed(const struct threads *threads);
 

@@ -72,13 +72,15 @@ static struct error *run_repair(UNUSED struct job *job, void *context)
 {
 	struct recording *recording = context;
 	recording->watch.job_disarmed = false;
-	return link_repair(&recording->link, &recording->watch.job_disarmed);
+	GArray *unblocked = recording->watch.job_items;
+	return link_repair(&recording->link, (const struct arm_order *)unblocked->data, unblocked->len,
+			   &recording->watch.job_disarmed);
 }
 
 static void note_signal_change(struct recording *recording)
 {
 	struct watch *watch = &recording->watch;
-	threads_disarm_all(recording->threads);
+	threads_disarm_all(recording->threads, recording->signal != recording->link.signal);
 	if (recording->signal == recording->link.signal) {
 		watch->signal_repairs++;
 		return;
@@ -134,7 +136,7 @@ static void start_due_job(struct recording *recording, int64_t now_ns)
 		start_job(recording, &judging, threads_armed(recording->threads));
 	} else if (watch->needs_repair) {
 		if (now_ns >= watch->next_repair_ns)
-			start_job(recording, &repair, NULL);
+			start_job(recording, &repair, threads_unblocked(recording->threads));
 	} else if ((orders = threads_order_arming(recording->threads))) {
 		start_job(recording, &arming, orders);
 	}

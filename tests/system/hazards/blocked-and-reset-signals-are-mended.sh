@@ -15,6 +15,20 @@ wait_until has_named_samples "$target" masked_work 3
 detach "$target"
 finish_hazard
 
+# The worker gets its mask back, also after the signal was mended in place, and after sampling moved to another.
+start_hazard masks fickle
+grep -h ^SigBlk /proc/"$target"/task/*/status >masks.before
+for note in 'was put back' 'sampling moved'; do
+	attach "$target"
+	await_samples
+	ask n
+	wait_until recording_has "$target" "any(.notes[]; test(\"$note\"))"
+	await_samples
+	detach "$target"
+	grep -h ^SigBlk /proc/"$target"/task/*/status | diff masks.before - || fail "a mask was left changed: $note"
+done
+finish_hazard
+
 # It reads every signal from a signalfd, so none is free. Whatever profd does, no tick may turn up there.
 start_hazard masks signalfd
 if profctl attach "${options[@]}" "$target"; then

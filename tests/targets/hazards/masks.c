@@ -77,10 +77,25 @@ static void start_late(void)
 	start_worker(block_in_phase_1);
 }
 
+static void on_urgent(int number, siginfo_t *info, void *context)
+{
+}
+
+static void reset_then_take_signal(void)
+{
+	static int phase;
+	if (phase < hazard_phase && ++phase == 1)
+		signal(SIGURG, SIG_DFL);
+	else if (phase == 2)
+		catch_signal(SIGURG, on_urgent, 0);
+	usleep(5000);
+}
+
 static const struct variant variants[] = {
 	{"worker", start_plain, doze},
 	{"ppoll", start_ppoll, doze},
 	{"signalfd", start_signalfd, doze, .special = true},
 	{"late", start_late, doze, .special = true},
+	{"fickle", start_plain, reset_then_take_signal, .special = true},
 };
 HAZARD_MAIN(variants)
