@@ -74,6 +74,13 @@ static void exec_from_main(void)
 		exec_self(NULL);
 }
 
+/* make leaves this signal of glibc's ignored, and the first thread and exec would then change that. */
+static void reset_setxid_signal(void)
+{
+	uint64_t default_action[4] = {0};
+	CHECK(syscall(SYS_rt_sigaction, __SIGRTMIN + 1, default_action, NULL, sizeof(uint64_t)) == 0);
+}
+
 static void exec_from_thread(void)
 {
 	pthread_t thread;
@@ -88,7 +95,7 @@ static const struct variant variants[] = {
 	{"threads", NULL, churn_threads},
 	{"main-thread-gone", end_main_thread, NULL},
 	{"exec", NULL, exec_from_main},
-	{"exec-from-thread", NULL, exec_from_thread},
+	{"exec-from-thread", reset_setxid_signal, exec_from_thread},
 	{"exec-without-sigurg", take_sigurg, exec_from_main},
 	{"exit", NULL, exit_soon, .special = true},
 };
