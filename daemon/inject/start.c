@@ -186,6 +186,19 @@ static struct error *hold_after_exec(struct tracer *tracer, void (*may_exec)(voi
 	}
 }
 
+/* Takes err. Losing the held thread of a process that lives on is no reason to give up. */
+static struct error *explain_loss(const struct link *link, struct error *err)
+{
+	if (!err || error_kind(err) != ERROR_GONE)
+		return err;
+	CLEANUP(fd_close) int live_fd = -1;
+	CLEANUP(error_free) struct error *exited = proc_open_live(link->proc_fd, &live_fd);
+	if (exited)
+		return err;
+	error_free(err);
+	return error_new(ERROR_BUSY, "a thread ended or called exec during the attach; try again");
+}
+
 struct error *link_start(struct link *link, void (*may_exec)(void *), void *context, struct arm_order *first)
 {
 	*first = (struct arm_order){.trigger_fd = -1};
@@ -213,5 +226,5 @@ struct error *link_start(struct link *link, void (*may_exec)(void *), void *cont
 		TRY(survey(link, &maps));
 		TRY(pick_thread(tracer, &(struct pick){.is_go = link->is_go}, &tracee));
 	}
-	return tracee_finish(&tracee, err ? err : inject(link, &tracee, maps, first));
+	return explain_loss(link, tracee_finish(&tracee, err ? err : inject(link, &tracee, maps, first)));
 }
