@@ -8,6 +8,8 @@
 
 #define STORE_MIN_BYTES (4 << 20)
 
+#define STORE_DEFAULT_DAYS 180 /* The retention where no config sets one. */
+
 struct store_limits {
 	int64_t max_age_ns; /* 0 is no limit. */
 	uint64_t max_bytes; /* The file with its -wal and -shm; 0 is no limit. Raised to STORE_MIN_BYTES. */

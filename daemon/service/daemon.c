@@ -14,6 +14,8 @@
 #include "daemon/service/roster.h"
 #include "daemon/service/rules.h"
 
+#define LIMITS_FLAG PATH_USER_DB "-configured"
+
 struct daemon {
 	const struct daemon_options *options;
 	struct config *config;
@@ -30,15 +32,32 @@ static bool is_private(const struct daemon *daemon)
 	return daemon->options->owner_fd >= 0;
 }
 
-/* A private daemon deletes nothing from a file that it was merely pointed at. */
+/* A private daemon deletes nothing from a file that it was merely pointed at, or whose limits a config has set. */
 static struct config *private_config(const char *database)
 {
 	struct config *config = config_new();
 	g_autofree char *own = path_in_user_state(PATH_USER_DB);
+	g_autofree char *flag = path_in_user_state(LIMITS_FLAG);
 	config->log_level = LOG_WARNING;
-	if (g_strcmp0(database, own))
+	if (g_strcmp0(database, own) || !access(flag, F_OK))
 		config->limits = (struct storage_limits){0};
 	return config;
+}
+
+/* Without the flag, the next private daemon would cut the user's own database back to the default limits. */
+static void flag_own_limits(const struct daemon *daemon)
+{
+	g_autofree char *own = path_in_user_state(PATH_USER_DB), *flag = path_in_user_state(LIMITS_FLAG);
+	if (!path_is_same_file(daemon->database, own))
+		return;
+	const struct storage_limits *limits = &daemon->config->limits;
+	struct config *defaults = config_new();
+	g_autoptr(GError) problem = NULL;
+	if (limits->max_age_ns == defaults->limits.max_age_ns && limits->max_bytes == defaults->limits.max_bytes)
+		unlink(flag);
+	else if (!g_file_set_contents(flag, "", 0, &problem))
+		log_warning("a private daemon would apply the default limits to %s: %s", own, problem->message);
+	config_free(defaults);
 }
 
 static void apply_config(const struct daemon *daemon)
@@ -46,8 +65,10 @@ static void apply_config(const struct daemon *daemon)
 	const struct config *config = daemon->config;
 	log_set_level(config->log_level);
 	storage_set_limits(daemon->services.storage, &config->limits);
-	if (!is_private(daemon))
+	if (!is_private(daemon)) {
+		flag_own_limits(daemon);
 		storage_set_allocators(daemon->services.storage, config->allocators->str, NULL, NULL);
+	}
 	roster_set_budget(daemon->services.roster, config->budget_ppm);
 	rules_set(daemon->rules, config->rules);
 }
