@@ -22,12 +22,13 @@ Results go to standard output, and all else to standard error.
 These may come before or after the verb.
 
 *--socket* _PATH_
-	The daemon's socket. The default is *PROFD_SOCKET*, else _/run/profd/socket_.
+	The daemon's socket. The default is *PROFD_SOCKET*, else _/run/profd/socket_ and then
+	_$XDG_STATE_HOME/profd/socket_.
 
 *--db* _PATH_
 	The database. The default is *PROFD_DB*, else the daemon's, else whichever of
-	_$XDG_STATE_HOME/profd/profd.db_ and _/var/lib/profd/profd.db_ was written last. A private daemon stores in the
-	former.
+	_$XDG_STATE_HOME/profd/profd.db_ and _/var/lib/profd/profd.db_ was written last. Without *--db* or
+	*PROFD_DB*, a private daemon stores in the former.
 
 *-h*, *--help*
 	Show the verbs, or one verb's options and an example.

@@ -1,6 +1,7 @@
 # SELECTORS
 
-Every verb that reads samples takes these. With none, it reads the latest recording and its children, and says so.
+Every verb that reads samples takes these. With none, it reads the latest recording and its children, and says so;
+*list* and *diff* then take all recordings, and *top* all current ones.
 
 *--service* _NAME_, *--revision* _TEXT_, *--pid* _PID_, *--thread* _NAME_, *--host* _NAME_, *--recording* _ID_
 	Only samples that have this value.

@@ -29,7 +29,8 @@ message about a process carries *OBJECT_PID*.
 
 *--db* _PATH_
 	The database. The default is *PROFD_DB*, else _/var/lib/profd/profd.db_ for root and
-	_$XDG_STATE_HOME/profd/profd.db_ for others.
+	_$XDG_STATE_HOME/profd/profd.db_ for others. History in it that is past the config's *retention* or *max-size* is
+	deleted.
 
 *--check*
 	Read the config, print the settings that it gives as JSON, and exit.

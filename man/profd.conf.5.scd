@@ -8,7 +8,7 @@ profd.conf - settings of the continuous profiler
 
 _/etc/profd.conf_ is a UTF-8 file of sections and _key_ = _value_ lines. A comment begins with *#* or *;*, at the start of a
 line or after a space; quotes around a value keep those characters in it. The letter case of sections and keys does not
-matter. A key may be set once. The file may have 1 MiB, 1000 rules, and 8192 bytes a line.
+matter. A key other than *allocators* may be set once. The file may have 1 MiB, 1000 rules, and 8192 bytes a line.
 
 Sizes are in powers of 1024, however they are spelt: *1G*, *1 GiB*, *1gb*. Durations are written as *500ms*, *1h30m*, *7d* or
 *6 months*. Switches are *yes* or *no*.
