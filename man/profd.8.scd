@@ -52,8 +52,8 @@ message about a process carries *OBJECT_PID*.
 
 # ACCESS
 
-The socket and the database belong to root and the group *profd*. Members of the group can read all of the history. They
-may attach to, snapshot, mark or detach only processes that are dumpable, run with their own user and group id, and hold
+The socket and the database belong to root and the group *profd*. Members of the group can read all of the history, and
+import into it. They may attach to, snapshot, mark or detach only processes that are dumpable, run with their own user and group id, and hold
 no capabilities.
 
 # FILES
