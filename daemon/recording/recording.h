@@ -103,6 +103,7 @@ struct recording {
 	bool row_changed;
 	int64_t began_ns, next_collect_ns, next_put_ns, drained_ns;
 	int64_t cpu_ns;
+	uint64_t ticks; /* Received; the row also counts the periods that late ones stand for. */
 	int64_t sampled_ns; /* The weight of the ticks received. */
 	struct shortfall shortfall;
 };

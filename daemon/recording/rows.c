@@ -99,8 +99,9 @@ void rows_add_sample(void *context, const struct ingested *sample)
 	recording->sampled_ns += (int64_t)wire->weight;
 	/* A tick that comes late stands for those that it has overrun. */
 	int64_t count = MAX(llround((double)wire->weight * recording->row.hz / NS_PER_S), 1);
-	recording->row.samples++;
-	recording->row.incomplete += !sample->complete;
+	recording->ticks++;
+	recording->row.samples += count;
+	recording->row.incomplete += sample->complete ? 0 : count;
 	recording->row_changed = true;
 
 	const struct thread *thread = threads_find(recording->threads, (pid_t)wire->tid);

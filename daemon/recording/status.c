@@ -99,7 +99,7 @@ json_t *status_describe(struct recording *recording, pid_t root_pid)
 	const struct batch_recording *row = &recording->row;
 	const struct shared *shared = recording->link.shared;
 	double seconds = (double)(clock_monotonic_ns() - recording->began_ns) / NS_PER_S;
-	double samples = (double)row->samples;
+	double samples = (double)recording->ticks;
 	struct census census = take_census(recording);
 	g_autofree char *signal = signals_name(recording->signal);
 
@@ -109,7 +109,7 @@ json_t *status_describe(struct recording *recording, pid_t root_pid)
 			  "comm", text_value(row->comm), "service", text_value(row->service), "revision",
 			  text_value(row->revision), "clock", row->clock, "hz", (int)row->hz, "signal", signal,
 			  "seconds", seconds, "threads", (int)census.alive, "unsampled_threads", (int)census.unsampled);
-	json_object_set_new(object, "samples", json_integer((json_int_t)row->samples));
+	json_object_set_new(object, "samples", json_integer((json_int_t)recording->ticks));
 	json_object_set_new(object, "rate", ratio(samples, seconds));
 	json_object_set_new(object, "cost_percent",
 			    ratio(100.0 * (double)shared->timed_ns * samples,
@@ -117,7 +117,8 @@ json_t *status_describe(struct recording *recording, pid_t root_pid)
 	json_object_set_new(
 		object, "dropped",
 		json_integer((json_int_t)row->dropped + (json_int_t)storage_lost_samples(storage, row->key)));
-	json_object_set_new(object, "complete_percent", ratio(100 * (samples - (double)row->incomplete), samples));
+	json_object_set_new(object, "complete_percent",
+			    ratio(100 * (double)(row->samples - row->incomplete), (double)row->samples));
 	json_object_set_new(object, "notes", status_notes(recording));
 	return object;
 }

@@ -13,4 +13,4 @@ assert_share thirty 0.3
 assert_share ten 0.1
 assert_totals
 assert_equal "$(sql "SELECT leaf FROM samples GROUP BY 1 ORDER BY sum(weight) DESC LIMIT 1")" sixty
-assert_equal "$(sql "SELECT end_reason, samples BETWEEN 100 AND (SELECT sum(count) FROM samples), dropped FROM recordings")" "detached|1|0"
+assert_equal "$(sql "SELECT end_reason, samples = (SELECT sum(count) FROM samples), dropped FROM recordings")" "detached|1|0"

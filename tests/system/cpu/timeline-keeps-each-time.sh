@@ -8,6 +8,6 @@ start_spin 0.5
 profctl attach --timeline "$target"
 let_spin
 profctl detach "$target"
-assert_sql "SELECT count(DISTINCT time) >= 0.95 * (SELECT samples FROM recordings) AND sum(count) > 30 FROM samples WHERE count > 0"
+assert_sql "SELECT count(DISTINCT time) >= 0.95 * count(*) AND count(*) > 20 AND sum(count) > 30 FROM samples WHERE count > 0"
 assert_sql "SELECT min(time) >= started - 1 AND max(time) <= ended + 1 AND max(time) - min(time) > 0.4
 	FROM samples JOIN recordings ON id = recording_id WHERE count > 0"

@@ -33,7 +33,7 @@ for ((round = 0; round < ${KILLS:-3}; round++)); do
 	lost_ms=$(sql "SELECT CAST(($used_ns - total(weight)) / 1e6 AS INTEGER) FROM samples WHERE service = 'round$round'")
 	worst=$((lost_ms > worst ? lost_ms : worst))
 	[ "$lost_ms" -le 2000 ] || fail "kill $round lost $lost_ms ms"
-	assert_sql "SELECT sum(count) >= $stored FROM samples"
+	assert_sql "SELECT total(count) >= $stored FROM samples"
 	stored=$(samples_of 1)
 	assert_sql "SELECT total(count) = 300 * (SELECT count(*) FROM recordings WHERE service = 'old') FROM samples WHERE service = 'old'"
 	assert_sql "SELECT count(*) = 0 FROM recordings WHERE ended IS NULL AND service != 'round$round'"
