@@ -39,12 +39,13 @@ long timers_start(uint32_t slot)
 			   &times);
 }
 
-/* The signal is one that the target ignores, so it does nothing unless the injector is tracing the thread. */
+/* The signal is one that the target ignores, or our own, so it does nothing unless the injector is tracing the thread.
+ */
 static void set_trap(uint32_t slot)
 {
 	int signal = agent_live.shared->threads[slot].trap_signal;
 	struct itimerspec once = {.it_value.tv_nsec = 1};
-	if (signal == SIGWINCH || signal == SIGURG || signal == SIGPIPE)
+	if (signal == SIGWINCH || signal == SIGURG || signal == SIGPIPE || signal == agent_kept.signal)
 		start_timer(&agent_live.threads[slot].trap_timer, slot, CLOCK_ALL_TIME, signal, TIMER_MARK_TRAP, &once);
 }
 

@@ -2,6 +2,7 @@
  * Arms threads after the first. One that may be in a system call is not interrupted: it is traced, another thread sets
  * a one-shot timer on its CPU clock, and it stops at that timer's signal, which comes only between calls.
  */
+#include <signal.h>
 #include <sys/ptrace.h>
 
 #include "common/clock.h"
@@ -47,7 +48,9 @@ static bool set_trap(struct arming *arming, struct arm_order *order)
 	struct proc_status status;
 	CLEANUP(error_free) struct error *err = proc_status(link->proc_fd, order->tid, &status);
 	int signal = err ? 0 : signals_trap_for(&status, link->is_go);
-	if (!signal || (err = tracer_seize(arming->tracer, order->tid)))
+	/* The agent sends a real-time signal only while it is the one that handles it. */
+	if (!signal || (signal >= SIGRTMIN && signal != link->signal) ||
+	    (err = tracer_seize(arming->tracer, order->tid)))
 		return false;
 	struct shared_thread *thread = &link->shared->threads[order->slot];
 	thread->ns_tid = status.ns_tid;

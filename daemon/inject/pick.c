@@ -33,7 +33,7 @@ bool pick_swallow_trap(struct stop *stop, int trigger_fd)
 		return false;
 	bool by_timer = info.si_code == SI_TIMER && (uint64_t)info.si_value.sival_ptr >> 32 == TIMER_MARK_TRAP;
 	bool by_trigger = (info.si_code == POLL_IN || info.si_code == POLL_HUP) && info.si_fd == trigger_fd &&
-			  (stop->signal == SIGWINCH || stop->signal == SIGURG || stop->signal == SIGPIPE);
+			  signals_may_be_trap(stop->signal);
 	if (by_timer || by_trigger)
 		tracer_swallow(stop);
 	return by_timer || by_trigger;

@@ -14,7 +14,8 @@
 
 bool signals_nearly_all(uint64_t mask)
 {
-	return __builtin_popcountll(mask) >= 48;
+	/* More than all standard or all real-time signals. The thread behind Go's os/signal leaves about twenty open. */
+	return __builtin_popcountll(mask) >= 36;
 }
 
 static void note_awaited(struct signal_use *use, uint64_t set)
@@ -110,7 +111,12 @@ int signals_ignored_by(const struct proc_status *thread)
 int signals_trap_for(const struct proc_status *thread, bool is_go)
 {
 	int signal = signals_ignored_by(thread);
-	return !signal && is_go && !(thread->blocked & SIGNAL_BIT(SIGURG)) ? SIGURG : signal;
+	return !signal && is_go && thread->caught & ~thread->blocked & SIGNAL_BIT(FIRST_CHOICE) ? FIRST_CHOICE : signal;
+}
+
+bool signals_may_be_trap(int signal)
+{
+	return signal == SIGWINCH || signal == SIGURG || signal == SIGPIPE || signal == FIRST_CHOICE;
 }
 
 char *signals_name(int signal)

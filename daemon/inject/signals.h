@@ -17,7 +17,11 @@ int signals_choose(const struct signal_use *use, bool is_go, uint64_t avoid);
 bool signals_nearly_all(uint64_t mask);
 /* A signal that the thread ignores and does not block: sent to it, it stops a traced thread and no other. Or 0. */
 int signals_ignored_by(const struct proc_status *thread);
-/* As above, except that Go takes a stray SIGURG for one of its own that came late. */
+/*
+ * As above, or for Go, which ignores none, a real-time signal that it drops. Never its SIGURG: one of its own can merge
+ * with ours and be swallowed, and Go does not ask a second time for a goroutine to be preempted.
+ */
 int signals_trap_for(const struct proc_status *thread, bool is_go);
+bool signals_may_be_trap(int signal);
 /* Such as "SIGURG" or "SIGRTMAX-4", for g_free(). */
 char *signals_name(int signal);
