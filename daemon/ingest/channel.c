@@ -112,9 +112,12 @@ void channel_collect(struct channel *channel)
 	channel->shared->urgent = false;
 	/* What lies before these has been sent, and must be read first. */
 	uint64_t starts[SHARED_RINGS];
-	for (uint32_t i = 0; i < SHARED_RINGS; i++)
+	bool has_news = channel->bytes_this_second >= CHANNEL_MAX_BYTES_PER_S;
+	for (uint32_t i = 0; i < SHARED_RINGS; i++) {
 		starts[i] = channel->shared->rings[i].start;
-	if (!receive(channel, MAX_BATCHES_AT_ONCE))
+		has_news |= channel->shared->rings[i].end != channel->positions[i];
+	}
+	if (!has_news || !receive(channel, MAX_BATCHES_AT_ONCE))
 		return;
 	for (uint32_t i = 0; i < SHARED_RINGS && !channel->broken; i++)
 		collect_ring(channel, i, starts[i]);

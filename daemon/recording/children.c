@@ -86,7 +86,7 @@ void children_look(struct children *children, const struct pulse *pulse, uint64_
 		   void (*found)(void *, pid_t, bool), void *context)
 {
 	children->ran |= pulse->ran;
-	children->ran_since_charge |= pulse->ran;
+	children->ran_since_charge |= pulse->worked || (pulse->ran && g_hash_table_size(children->known));
 	if (children->ran && last_pid != children->last_pid) {
 		children->last_pid = last_pid;
 		/* Twice, since a child has its number a moment before it is listed. */

@@ -12,6 +12,8 @@
 /* Many children only exec or exit. One is recorded once it has done some work, or has stayed for a while. */
 #define WORTH_CPU_NS (2 * NS_PER_MS)
 #define WORTH_AGE_NS (50 * NS_PER_MS)
+#define WORK_NS NS_PER_MS
+#define EXAMINE_ANYWAY_NS (10 * NS_PER_S)
 #define FIRST_RETRY_NS (5 * NS_PER_MS)
 #define ATTACH_RETRY_NS (500 * NS_PER_MS)
 
@@ -38,11 +40,14 @@ struct process {
 	char *stop_reason;
 
 	int64_t cpu_ns, total_cpu_ns;
+	int64_t examined_ns, examined_cpu_ns;
+	int64_t rests_until_ns; /* Until then, there is nothing to do unless it runs. */
 	int64_t accounted_ns; /* Its CPU time up to here is in a recording, or came before the attach. */
 };
 
 void process_wake(struct process *process)
 {
+	process->rests_until_ns = 0;
 	sd_event_source_set_enabled(process->wake_source, SD_EVENT_ONESHOT);
 }
 
@@ -154,6 +159,17 @@ static void follow_current(struct process *process, int64_t now_ns)
 	}
 }
 
+/* A process that only wakes now and then is not examined each time. */
+static bool has_worked(struct process *process, const struct pulse *pulse)
+{
+	int64_t used_ns = process->total_cpu_ns - process->examined_cpu_ns;
+	if (used_ns < WORK_NS && !(used_ns && pulse->now_ns > process->examined_ns + EXAMINE_ANYWAY_NS))
+		return false;
+	process->examined_cpu_ns = process->total_cpu_ns;
+	process->examined_ns = pulse->now_ns;
+	return true;
+}
+
 static struct pulse take_pulse(struct process *process)
 {
 	int64_t total_ns = clock_read_ns(process->total_clock);
@@ -216,6 +232,9 @@ static void step_children(struct process *process, const struct pulse *pulse, ui
 bool process_step(struct process *process, uint64_t last_pid)
 {
 	struct pulse pulse = take_pulse(process);
+	if (!pulse.ran && pulse.now_ns < process->rests_until_ns)
+		return false;
+	pulse.worked = has_worked(process, &pulse);
 	bool lively = false;
 	for (guint i = 0; i < process->recordings->len; i++)
 		recording_step(process->recordings->pdata[i], &pulse);
@@ -240,8 +259,12 @@ bool process_step(struct process *process, uint64_t last_pid)
 		process->setup.calls->finished(process->setup.context, process);
 		return false;
 	}
-	return lively || (!process->current && process->start_ns < pulse.now_ns + NS_PER_S) ||
-	       children_are_lively(&process->children, pulse.now_ns);
+	lively |= (!process->current && process->start_ns < pulse.now_ns + NS_PER_S) ||
+		  children_are_lively(&process->children, pulse.now_ns);
+	const struct recording *running = process_running(process);
+	bool may_rest = running && !lively && !pulse.ran && !process->children.looks_owed && process->keeper_fd < 0;
+	process->rests_until_ns = may_rest ? recording_rests_until(running) : 0;
+	return lively;
 }
 
 static int on_wake(UNUSED sd_event_source *source, void *data)

@@ -329,6 +329,15 @@ void recording_end(struct recording *recording, enum recording_end end, const ch
 	changed(recording);
 }
 
+int64_t recording_rests_until(const struct recording *recording)
+{
+	const struct watch *watch = &recording->watch;
+	bool has_work = !watch->settled || watch->needs_repair || watch->needs_judging || watch->needs_scan ||
+			watch->ran_since_check || recording->setup.options.heap_bytes ||
+			saved_maps_is_busy(recording->saved_maps);
+	return has_work ? 0 : recording->next_collect_ns;
+}
+
 bool recording_is_lively(const struct recording *recording, int64_t now_ns)
 {
 	return recording->phase != RECORDING_RUNNING || recording_is_starting(recording) ||

@@ -52,6 +52,7 @@ struct pulse {
 	int64_t now_ns; /* CLOCK_MONOTONIC */
 	int64_t cpu_ns; /* On the recording's clock. */
 	bool ran; /* Since the last one. */
+	bool worked; /* It has run for long enough, since this was last set, for a tick to be near. */
 };
 
 /* Storing waits for a second reading, as the samples for the latest CPU time may still be on their way. */
@@ -124,3 +125,5 @@ bool recording_is_starting(const struct recording *recording);
 bool recording_has_passed(const struct recording *recording, int64_t time_ns);
 /* Whether it should be looked at more often for now. */
 bool recording_is_lively(const struct recording *recording, int64_t now_ns);
+/* Until when a running one needs no step, as long as its process does not run and it does not ask for one. */
+int64_t recording_rests_until(const struct recording *recording);

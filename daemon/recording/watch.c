@@ -224,8 +224,8 @@ void watch_step(struct recording *recording, const struct pulse *pulse)
 		return;
 	}
 	link_renew_lease(&recording->link);
-	watch->ran_since_check |= pulse->ran;
-	watch->ran_since_thorough |= pulse->ran;
+	watch->ran_since_check |= pulse->worked || (pulse->ran && !watch->settled);
+	watch->ran_since_thorough |= pulse->worked;
 	if (watch->ran_since_check && pulse->now_ns >= (watch->settled ? watch->next_check_ns : 0))
 		check_status(recording, pulse->now_ns);
 	/* The slots are the job's while it runs. */

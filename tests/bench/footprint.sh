@@ -20,7 +20,7 @@ for threads in 1 100 1000; do
 	echo "Longest pause of any thread with $threads threads, in µs: $(spread "attach.$threads" 0) at a first attach, $(spread "quiet.$threads" 0) without"
 done
 
-echo "Agent code: $(size "$BUILDDIR/agent/image.so" | awk 'NR == 2 { print $1 }') bytes"
+echo "Agent code: $(size -A "$BUILDDIR/agent/image.so" | awk '$1 == ".text" { print $2 }') bytes"
 resident_kb() { awk '/^[0-9a-f]+-/ { counts = !/profd-tables/ } counts && /^Rss:/ { kb += $2 } END { print kb }' "/proc/$1/smaps"; }
 for variant in plain recorded; do
 	mkfifo "$variant.in"
