@@ -12,6 +12,8 @@
 /* How soon a new thread, child or image is noticed: as a rule, and where such things are happening. */
 #define CALM_STEP_US 50000
 #define LIVELY_STEP_US 8000
+/* With more, the calm step is twice as long. */
+#define MANY_PROCESSES 100
 #define MAX_PROCESSES 2048
 #define FLUSH_PATIENCE_NS (5 * NS_PER_S)
 
@@ -238,13 +240,14 @@ static int on_step(UNUSED sd_event_source *source, UNUSED uint64_t due_us, void 
 		int64_t ends_ns = attachment_of(process)->ends_ns;
 		if (ends_ns && now_ns >= ends_ns)
 			process_stop(process, "duration");
-		if (ends_ns > now_ns && ends_ns - now_ns < CALM_STEP_US * NS_PER_US)
+		if (ends_ns > now_ns && ends_ns - now_ns < 2 * CALM_STEP_US * NS_PER_US)
 			step_within(recorder, (ends_ns - now_ns) / NS_PER_US);
 		lively |= process_step(process, last_pid);
 	}
 	serve_waiters(recorder);
+	uint64_t calm_us = recorder->processes->len > MANY_PROCESSES ? 2 * CALM_STEP_US : CALM_STEP_US;
 	if (recorder->processes->len)
-		step_within(recorder, lively ? LIVELY_STEP_US : CALM_STEP_US);
+		step_within(recorder, lively ? LIVELY_STEP_US : calm_us);
 	return 0;
 }
 
@@ -356,6 +359,16 @@ struct symbols *recorder_symbols(const struct recorder *recorder)
 bool recorder_is_recording(const struct recorder *recorder, pid_t pid)
 {
 	return find(recorder, pid);
+}
+
+uint64_t recorder_fingerprint(const struct recorder *recorder)
+{
+	uint64_t sum = 0;
+	for (guint i = 0; i < recorder->processes->len; i++) {
+		const struct recording *recording = process_running(recorder->processes->pdata[i]);
+		sum += recording ? recording->row.key : (uint64_t)process_setup(recorder->processes->pdata[i])->pid;
+	}
+	return sum;
 }
 
 json_t *recorder_status(const struct recorder *recorder)

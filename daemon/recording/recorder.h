@@ -42,6 +42,8 @@ MUST_USE struct error *recorder_mark(struct recorder *recorder, pid_t pid, const
 
 struct symbols *recorder_symbols(const struct recorder *recorder);
 bool recorder_is_recording(const struct recorder *recorder, pid_t pid);
+/* Differs whenever other processes are followed, or other recordings are live. It is far cheaper than the status. */
+uint64_t recorder_fingerprint(const struct recorder *recorder);
 /*
  * An array with an object for each live recording: id, pid, root_pid, comm, service, revision, clock, hz (as
  * delivered), signal, seconds, threads, unsampled_threads, samples, rate (samples a second), cost_percent, dropped,

@@ -20,6 +20,7 @@ struct roster {
 	GList *entries;
 	char *path, *database; /* NULL while it is not being kept. */
 	json_t *saved;
+	uint64_t fingerprint; /* The recorder's, when they were saved. */
 	bool save_failed;
 	struct ticker *ticker;
 };
@@ -72,6 +73,7 @@ static void save(struct roster *roster)
 {
 	if (!roster->path)
 		return;
+	roster->fingerprint = recorder_fingerprint(roster->recorder);
 	json_auto_t *status = roster->entries ? recorder_status(roster->recorder) : NULL;
 	json_auto_t *lines = json_array();
 	for (const GList *link = roster->entries; link; link = link->next) {
@@ -189,7 +191,8 @@ static void on_tick(void *context)
 		if (entry->state == ENTRY_TO_RESUME)
 			entry_resume(entry);
 	}
-	save(roster);
+	if (roster->save_failed || !roster->entries || roster->fingerprint != recorder_fingerprint(roster->recorder))
+		save(roster);
 	if (!roster->entries)
 		g_clear_pointer(&roster->ticker, ticker_free);
 }
