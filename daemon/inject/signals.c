@@ -14,7 +14,7 @@
 
 bool signals_nearly_all(uint64_t mask)
 {
-	/* More than all standard or all real-time signals. The thread behind Go's os/signal leaves about twenty open. */
+	/* More than all standard or all real-time signals. The thread of Go's os/signal leaves twenty open. */
 	return __builtin_popcountll(mask) >= 36;
 }
 
