@@ -53,7 +53,10 @@ static void feed_channel(const uint8_t *data, size_t size)
 	struct channel *channel = channel_new(event, &shared, ends[1], decode, NULL);
 	channel_needs_collecting(channel);
 	channel_collect(channel);
+	/* With nothing new in the rings, the socket is left to the event loop. */
+	FUZZ_REQUIRE(sd_event_run(event, 0) >= 0);
 	channel_free(channel);
+	recv(ends[1], NULL, 0, MSG_DONTWAIT);
 	memset(shared.ring_bytes[1], 0, size);
 }
 
