@@ -13,15 +13,18 @@ diagnoses() {
 	assert_equal "$status" "$1" "exit status"
 }
 
+# One target keeps mapping and unmapping inaccessible memory itself.
+lasting_maps() { awk '$2 != "---p"' "/proc/$target/maps"; }
+
 # diagnoses_hazard TARGET VARIANT STATUS CHECK RESULT REGEX
 diagnoses_hazard() {
 	start_hazard "$1" "$2" || return 0
-	cp "/proc/$target/maps" maps.before
+	lasting_maps >maps.before
 	local sleeps
 	sleeps=$(status_field "$target" voluntary_ctxt_switches)
 	diagnoses "${@:3}" "$target"
 	assert_equal "$(status_field "$target" voluntary_ctxt_switches)" "$sleeps" "stops of $subject"
-	diff maps.before "/proc/$target/maps" || fail "$subject was changed"
+	lasting_maps | diff maps.before - || fail "$subject was changed"
 	finish_hazard
 }
 
