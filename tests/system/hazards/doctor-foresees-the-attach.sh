@@ -13,9 +13,6 @@ diagnoses() {
 	assert_equal "$status" "$1" "exit status"
 }
 
-# One target keeps mapping and unmapping inaccessible memory itself.
-lasting_maps() { awk '$2 != "---p"' "/proc/$target/maps"; }
-
 # diagnoses_hazard TARGET VARIANT STATUS CHECK RESULT REGEX
 diagnoses_hazard() {
 	start_hazard "$1" "$2" || return 0

@@ -151,10 +151,10 @@ survives() {
 # refused REGEX: attaching fails for that reason, and changes nothing, not even the mappings.
 refused() {
 	take_fingerprint
-	cp "/proc/$target/maps" maps.before
+	lasting_maps >maps.before
 	assert_refused 1 "$1" profctl attach "${extra_options[@]}" "$target"
 	assert_fingerprint_kept
-	diff maps.before "/proc/$target/maps" || fail "$subject was refused, but only after it had been changed"
+	lasting_maps | diff maps.before - || fail "$subject was refused, but only after it had been changed"
 }
 
 # The signals from timers that reach $target while it does some rounds.
@@ -186,3 +186,6 @@ report_windows() {
 	echo "hits of documented windows: $(cat ./*.done | grep -c '^window:' || true)"
 	grep '^window:' ./*.done /dev/null | sort | uniq -c || true
 }
+
+# One target keeps mapping and unmapping inaccessible memory itself.
+lasting_maps() { awk '$2 != "---p"' "/proc/$target/maps"; }
