@@ -96,6 +96,4 @@ void command_run(void)
 		run_inside_gate(command);
 	else if (!(command->op == AGENT_OPEN ? connect_open(command) : connect_start(command)))
 		gate_tear_down();
-	if (command->discard_tick)
-		disposition_discard_tick();
 }

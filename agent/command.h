@@ -33,7 +33,6 @@ struct agent_command {
 	/* The number and three arguments of the system call that hands back to the injector. Assembly reads it. */
 	uint64_t last_call[4];
 	uint32_t op;
-	uint32_t discard_tick; /* The thread is in a system call that a pending tick would end with EINTR. */
 	/* OPEN */
 	int32_t image_fd; /* To close, or -1. */
 	uint32_t

@@ -47,13 +47,3 @@ SIGNAL_SAFE void disposition_restore(void)
 	}
 	agent_kept.signal = 0;
 }
-
-void disposition_discard_tick(void)
-{
-	if (disposition_check() != DISPOSITION_OURS)
-		return;
-	/* With no time to wait, this leaves alone what the kernel has saved for restarting the thread's own call. */
-	uint64_t set = UINT64_C(1) << (agent_kept.signal - 1);
-	struct timespec no_wait = {0};
-	SYSCALL(rt_sigtimedwait, &set, NULL, &no_wait, sizeof(set));
-}

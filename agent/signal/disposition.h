@@ -8,5 +8,3 @@ long disposition_take(int signal);
 SIGNAL_SAFE enum agent_disposition disposition_check(void);
 /* Only if it is still ours. Delete the timers first: this discards the ticks that they have already sent. */
 SIGNAL_SAFE void disposition_restore(void);
-/* Drops a tick that is pending for the calling thread, which must have the signal blocked. */
-void disposition_discard_tick(void);

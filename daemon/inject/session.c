@@ -40,6 +40,7 @@ struct error *session_admit(struct link *link, struct tracee *tracee, uint32_t n
 	TRY(refusal_if_filtered(&verdict, needed));
 	*denied = verdict.denied_groups;
 	tracee->stub_addr = link->site.stub_addr;
+	tracee->has_trigger = link->use_trigger;
 	tracee->doorbell = *denied & CALLS_DOORBELL ? 0 : signals_ignored_by(&tracee->status);
 	return NULL;
 }
@@ -63,7 +64,6 @@ struct error *session_run(struct link *link, struct tracee *tracee, struct agent
 {
 	const struct image *image = image_get();
 	uint64_t mailbox_addr = link->image_addr + image->mailbox_offset;
-	command->discard_tick = cpu_will_restart(&tracee->home);
 	/* First, as it may find that an earlier command is still using the mailbox. */
 	TRY(tracee_prepare(tracee));
 	tracee_last_call(tracee, command->last_call);

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "daemon/inject/regs.h"
+#include "daemon/inject/stale_tick.h"
 #include "daemon/inject/stub.h"
 
 #define STEP_DEADLINE_NS (5 * NS_PER_S)
@@ -100,19 +101,26 @@ struct error *tracee_hold(struct tracer *tracer, struct stop stop, struct tracee
 	return err ? tracee_finish(ret, err) : NULL;
 }
 
+/* False if the thread has ended. */
+static bool send_home(struct tracee *tracee)
+{
+	if (tracee->diverted) {
+		/* In this order, dying at any point leaves the thread either home or in the stub. */
+		if (!set_mask(tracee, tracee->home_mask) || !regs_set(tracee->tid, &tracee->home))
+			return false;
+		stub_vacate(tracee);
+	}
+	struct stop stop = stale_tick_drop(tracee);
+	/* Detaching sends the thread through the kernel's signal path, which restarts its interrupted call. */
+	return stop.kind == STOP_TIMEOUT ||
+	       (stop.kind != STOP_GONE && !ptrace(PTRACE_DETACH, tracee->tid, 0, stop.signal));
+}
+
 struct error *tracee_release(struct tracee *tracee)
 {
 	if (!tracee->tid)
 		return NULL;
-	/* In this order, dying at any point leaves the thread either home or in the stub. */
-	bool alive = !tracee->astray;
-	if (alive && tracee->diverted) {
-		alive = set_mask(tracee, tracee->home_mask) && regs_set(tracee->tid, &tracee->home);
-		if (alive)
-			stub_vacate(tracee);
-	}
-	/* Detaching sends the thread through the kernel's signal path, which restarts its interrupted call. */
-	alive = alive && !ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
+	bool alive = !tracee->astray && send_home(tracee);
 	if (!alive && !tracee->astray)
 		tracer_wait(tracee->tracer, tracee->tid, clock_monotonic_ns() + 100 * NS_PER_MS);
 	fd_close(TAKE_FD(tracee->mem_fd));
@@ -193,6 +201,7 @@ static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
 				       ? error_new(ERROR_FAILED, "thread %d stopped answering", stop.tid)
 				       : gone();
 		}
+		tracee->is_at_call = stop.kind == STOP_SYSCALL;
 		bool rang = doorbell && stop.signal == doorbell;
 		if (rang)
 			tracer_swallow(&stop);

@@ -14,7 +14,8 @@ struct tracee {
 	uint64_t stub_addr; /* Set this before the first call. */
 	int doorbell; /* A signal that it ignores, with which the agent may end a command; or 0 to step through it. */
 	uint64_t mask_now;
-	bool diverted;
+	bool has_trigger; /* Its ticks may come from a perf event. */
+	bool diverted, is_at_call;
 	bool astray; /* It missed a deadline in mid-step, and will get home through the stub. */
 };
 

@@ -8,6 +8,15 @@ survives sleeps
 survives waits
 survives transfers
 
+# A stop must not let an owed tick into the call.
+start_hazard sleeps crowded-poll
+attach "$target"
+await_samples
+for _ in {1..80}; do profctl stack "$target" >stack.out || ask '?'; done
+ask '?'
+detach "$target"
+finish_hazard
+
 # A stop would start the main thread's timeout again, and another thread is there to be had.
 start_hazard waits long-timeout
 is_waiting() { grep -qE '^(232|281) ' "/proc/$target/syscall"; }

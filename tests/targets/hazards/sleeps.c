@@ -1,6 +1,7 @@
 /* One thread, nearly always in a call that the kernel restarts after a stop. None may fail or end early. */
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 
 #include "tests/targets/hazards/hazard.h"
@@ -28,6 +29,25 @@ static void in_nanosleep(void)
 static void in_poll(void)
 {
 	CHECK_SLEEPS(poll(NULL, 0, NAP_US / 1000) == 0);
+}
+
+static struct pollfd crowd[16384];
+static nfds_t crowd_size;
+
+static void gather_crowd(void)
+{
+	struct rlimit limit;
+	CHECK(pipe(ends) == 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0);
+	limit.rlim_cur = limit.rlim_max;
+	CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+	while (crowd_size < COUNT(crowd) && crowd_size < limit.rlim_cur)
+		crowd[crowd_size++] = (struct pollfd){.fd = ends[0], .events = POLLIN};
+}
+
+/* It uses its CPU time in the kernel, much of it on the way to sleep: a tick is often owed while it sleeps. */
+static void in_crowded_poll(void)
+{
+	CHECK(poll(crowd, crowd_size, 10) == 0);
 }
 
 static void in_select(void)
@@ -63,7 +83,8 @@ static void in_read(void)
 }
 
 static const struct variant variants[] = {
-	{"nanosleep", NULL, in_nanosleep}, {"poll", NULL, in_poll},          {"select", NULL, in_select},
-	{"futex", NULL, in_futex},         {"read", start_feeding, in_read},
+	{"nanosleep", NULL, in_nanosleep}, {"poll", NULL, in_poll},
+	{"select", NULL, in_select},       {"futex", NULL, in_futex},
+	{"read", start_feeding, in_read},  {"crowded-poll", gather_crowd, in_crowded_poll},
 };
 HAZARD_MAIN(variants)

@@ -95,7 +95,6 @@ const struct seccomp_call cpu_calls[] = {
 	CALL(CALLS_CORE, rt_sigaction, ARG(3), 0, 0, 0, 8),
 	CALL(CALLS_CORE, rt_sigprocmask, ARG(0) | ARG(3), SIG_BLOCK, 0, 0, 8),
 	CALL(CALLS_CORE, rt_sigprocmask, ARG(0) | ARG(3), SIG_SETMASK, 0, 0, 8),
-	CALL(CALLS_CORE, rt_sigtimedwait, ARG(3), 0, 0, 0, 8),
 	CALL(CALLS_CORE, rt_sigreturn, 0, 0),
 	CALL(CALLS_SETUP, sigaltstack, 0, 0),
 	CALL(CALLS_CORE, timer_create, 0, 0),
