@@ -5,20 +5,18 @@
 
 #include "db/allocator.h"
 #include "db/batch_parts.h"
+#include "db/id_cache.h"
 #include "db/query.h"
 
-#define MAX_REMEMBERED 160000 /* Just short of where a map would grow past 4 MB. */
-#define RECENT_SLOTS (1 << 18)
-#define RECENT_BYTES (RECENT_SLOTS * sizeof(struct id_entry))
+#define NAME_CACHE_BITS 17
+#define STACK_CACHE_BITS 18
 
 struct catalog {
 	struct db *db;
-	struct id_map frames, texts; /* Ids by hash. */
-	/*
-	 * By hash, recent stacks, and for recent prefixes a stack whose own frames hold the prefix's last. An entry
-	 * replaces whatever was in its slot: a miss costs a look-up, or a few bytes that could have been shared.
-	 */
-	struct id_entry *recent;
+	struct id_cache names; /* Frames, functions and files. */
+	/* Stacks, and for each prefix a stack whose own frames hold its last. A miss of that costs a few bytes. */
+	struct id_cache stacks;
+	bool remembers;
 	struct allocators *allocators;
 
 	const struct batch *batch;
@@ -31,7 +29,8 @@ struct catalog *catalog_new(struct db *db)
 {
 	struct catalog *catalog = g_new0(struct catalog, 1);
 	catalog->db = db;
-	catalog->recent = g_malloc0(RECENT_BYTES);
+	catalog->names = id_cache_new(NAME_CACHE_BITS);
+	catalog->stacks = id_cache_new(STACK_CACHE_BITS);
 	catalog->module_ids = g_array_new(FALSE, TRUE, sizeof(int64_t));
 	catalog->frame_ids = g_array_new(FALSE, TRUE, sizeof(int64_t));
 	catalog->stack_ids = g_array_new(FALSE, TRUE, sizeof(int64_t));
@@ -45,8 +44,9 @@ void catalog_free(struct catalog *catalog)
 {
 	if (!catalog)
 		return;
-	catalog_forget(catalog);
-	g_free(catalog->recent);
+	allocators_free(catalog->allocators);
+	id_cache_free(&catalog->names);
+	id_cache_free(&catalog->stacks);
 	g_array_unref(catalog->module_ids);
 	g_array_unref(catalog->frame_ids);
 	g_array_unref(catalog->stack_ids);
@@ -58,16 +58,18 @@ void catalog_free(struct catalog *catalog)
 
 void catalog_forget(struct catalog *catalog)
 {
-	if (catalog->frames.used)
-		memset(catalog->recent, 0, RECENT_BYTES);
-	id_map_clear(&catalog->frames);
-	id_map_clear(&catalog->texts);
+	if (catalog->remembers) {
+		id_cache_forget(&catalog->names);
+		id_cache_forget(&catalog->stacks);
+	}
+	catalog->remembers = false;
 	allocators_free(TAKE(catalog->allocators));
 }
 
 void catalog_use(struct catalog *catalog, const struct batch *batch)
 {
 	catalog->batch = batch;
+	catalog->remembers |= batch != NULL;
 	g_array_set_size(catalog->module_ids, 0);
 	g_array_set_size(catalog->frame_ids, 0);
 	g_array_set_size(catalog->stack_ids, 0);
@@ -84,13 +86,6 @@ static int64_t *id_slot(GArray *ids, uint32_t handle)
 	if (handle >= ids->len)
 		g_array_set_size(ids, handle + 64);
 	return &g_array_index(ids, int64_t, handle);
-}
-
-static int64_t remember(struct id_map *map, uint64_t hash, int64_t id)
-{
-	if (map->used >= MAX_REMEMBERED)
-		id_map_clear(map);
-	return id_map_put(map, hash, id);
 }
 
 static int64_t module_id(struct catalog *catalog, uint32_t handle)
@@ -121,26 +116,26 @@ static bool is_allocator(struct catalog *catalog, const char *name)
 static int64_t function_id(struct catalog *catalog, const char *name)
 {
 	uint64_t hash = text_hash(name);
-	int64_t id = id_map_get(&catalog->texts, hash);
+	int64_t id = id_cache_get(&catalog->names, hash);
 	if (id)
 		return id;
 	id = DB_VALUE(catalog->db, SQL(function_find), DB_INT(hash, hash));
 	if (!id)
 		id = DB_INSERT(catalog->db, SQL(function_add), DB_INT(hash, hash), DB_TEXT(name, name),
 			       DB_INT(allocator, is_allocator(catalog, name)));
-	return remember(&catalog->texts, hash, id);
+	return id_cache_put(&catalog->names, hash, id);
 }
 
 static int64_t file_id(struct catalog *catalog, const char *path)
 {
 	uint64_t hash = text_hash(path);
-	int64_t id = id_map_get(&catalog->texts, ~hash);
+	int64_t id = id_cache_get(&catalog->names, ~hash);
 	if (id || !path)
 		return id;
 	id = DB_VALUE(catalog->db, SQL(file_find), DB_INT(hash, hash));
 	if (!id)
 		id = DB_INSERT(catalog->db, SQL(file_add), DB_INT(hash, hash), DB_TEXT(path, path));
-	return remember(&catalog->texts, ~hash, id);
+	return id_cache_put(&catalog->names, ~hash, id);
 }
 
 static void add_places(struct catalog *catalog, int64_t frame, const struct source_place *places, size_t count)
@@ -179,21 +174,10 @@ int64_t catalog_frame(struct catalog *catalog, uint32_t frame)
 	int64_t *id = id_slot(catalog->frame_ids, frame);
 	uint64_t hash = PART(catalog->batch, frame, frame)->hash;
 	if (!*id)
-		*id = id_map_get(&catalog->frames, hash);
+		*id = id_cache_get(&catalog->names, hash);
 	if (!*id)
-		*id = remember(&catalog->frames, hash, find_or_add_frame(catalog, frame));
+		*id = id_cache_put(&catalog->names, hash, find_or_add_frame(catalog, frame));
 	return *id;
-}
-
-static int64_t recent_get(const struct catalog *catalog, uint64_t hash)
-{
-	const struct id_entry *entry = &catalog->recent[hash % RECENT_SLOTS];
-	return entry->key == hash ? entry->value : 0;
-}
-
-static void recent_put(struct catalog *catalog, uint64_t hash, int64_t stack)
-{
-	catalog->recent[hash % RECENT_SLOTS] = (struct id_entry){hash, stack};
 }
 
 /* frames is leaf first, prefixes root first. */
@@ -202,7 +186,7 @@ static int64_t find_or_add_stack(struct catalog *catalog, const struct part_stac
 {
 	uint32_t shared = stack->count - 1;
 	int64_t base = 0, leaf = 0, id;
-	while (shared && !(base = recent_get(catalog, prefixes[shared - 1])))
+	while (shared && !(base = id_cache_get(&catalog->stacks, prefixes[shared - 1])))
 		shared--;
 	/* Done even if the stack turns out to be stored, to notice frames that a crash left without a name. */
 	g_string_truncate(catalog->json, 0);
@@ -223,8 +207,8 @@ static int64_t find_or_add_stack(struct catalog *catalog, const struct part_stac
 			       DB_INT(hash, hash));
 	}
 	for (uint32_t i = shared; i < stack->count; i++)
-		recent_put(catalog, prefixes[i], id);
-	recent_put(catalog, hash, id);
+		id_cache_put(&catalog->stacks, prefixes[i], id);
+	id_cache_put(&catalog->stacks, hash, id);
 	return id;
 }
 
@@ -240,7 +224,7 @@ int64_t catalog_stack(struct catalog *catalog, uint32_t handle)
 	for (uint32_t i = 0; i < stack->count; i++)
 		prefixes[i] = hash = hash_step(hash, PART(catalog->batch, frame, frames[stack->count - 1 - i])->hash);
 	hash = hash_step(hash, stack->complete);
-	*id = recent_get(catalog, hash);
+	*id = id_cache_get(&catalog->stacks, hash);
 	if (!*id)
 		*id = find_or_add_stack(catalog, stack, frames, prefixes, hash);
 	return *id;

@@ -19,5 +19,5 @@ int64_t catalog_frame(struct catalog *catalog, uint32_t frame);
 int64_t catalog_stack(struct catalog *catalog, uint32_t stack);
 /* Applies the batch's names. Returns the lowest id of a frame that changed, or 0. */
 int64_t catalog_apply_names(struct catalog *catalog);
-/* Handles, as uint32_t, of frames with no name that were met for the first time since catalog_forget(). */
+/* Handles, as uint32_t, of frames with no name whose ids were not remembered: each comes at least once. */
 const GArray *catalog_unnamed(const struct catalog *catalog);

@@ -6,6 +6,7 @@
 #include "db/store_parts.h"
 
 #define MAX_DESTINATIONS 16
+#define ID_CACHE_BITS 15
 
 /* Each writer locks one byte of this file for as long as it lives; the byte's offset is its name. */
 static struct error *lock_writer(struct store *store)
@@ -57,6 +58,7 @@ struct error *store_open(const char *path, struct store **ret)
 {
 	CLEANUP(store_close) struct store *store = g_new0(struct store, 1);
 	store->lock_fd = -1;
+	store->ids = id_cache_new(ID_CACHE_BITS);
 	TRY(db_open(path, DB_WRITE, &store->db));
 	store->catalog = catalog_new(store->db);
 	store->quota = quota_new(store->db);
@@ -70,16 +72,14 @@ struct error *store_open(const char *path, struct store **ret)
 static void forget_ids(struct store *store)
 {
 	catalog_forget(store->catalog);
-	id_map_clear(&store->recordings);
-	id_map_clear(&store->series);
+	id_cache_forget(&store->ids);
 }
 
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	id_map_clear(&store->recordings);
-	id_map_clear(&store->series);
+	id_cache_free(&store->ids);
 	catalog_free(store->catalog);
 	db_close(store->db);
 	quota_free(store->quota);

@@ -4,14 +4,11 @@
 #include "db/batch_parts.h"
 #include "db/store_parts.h"
 
-#define MAX_REMEMBERED 40000
-
 /* 0 if it was never put: its rows are then left out. */
 static int64_t recording_id(struct store *store, uint64_t key)
 {
-	int64_t id = id_map_get(&store->recordings, key);
-	return id ? id
-		  : id_map_put(&store->recordings, key, DB_VALUE(store->db, SQL(recording_find), DB_INT(key, key)));
+	int64_t id = id_cache_get(&store->ids, key);
+	return id ? id : id_cache_put(&store->ids, key, DB_VALUE(store->db, SQL(recording_find), DB_INT(key, key)));
 }
 
 static int64_t write_recording(struct store *store, const struct batch_recording *r)
@@ -41,7 +38,7 @@ static int64_t series_id(struct store *store, const struct part_bucket *bucket)
 {
 	const struct batch_sample *first = &bucket->first;
 	uint64_t hash = hash_step(bucket->series_hash, first->recording);
-	int64_t id = id_map_get(&store->series, hash);
+	int64_t id = id_cache_get(&store->ids, hash);
 	int64_t recording = id ? 0 : recording_id(store, first->recording);
 	if (!recording)
 		return id;
@@ -50,7 +47,7 @@ static int64_t series_id(struct store *store, const struct part_bucket *bucket)
 			  DB_TEXT(thread, first->thread), DB_INT(kind, first->kind), DB_TEXT(state, first->state),
 			  DB_TEXT(labels, first->labels));
 	id = db_value(store->db, SQL(series_find), params);
-	return id_map_put(&store->series, hash, id ? id : db_insert(store->db, SQL(series_add), params));
+	return id_cache_put(&store->ids, hash, id ? id : db_insert(store->db, SQL(series_add), params));
 }
 
 /* Returns the id of the bucket that can still take samples, if there is one, and adds what it holds to tally. */
@@ -199,10 +196,6 @@ void store_receipt_clear(struct store_receipt *receipt)
 
 struct error *store_write(struct store *store, const struct batch *batch, struct store_receipt *receipt)
 {
-	if (store->series.used + store->recordings.used > MAX_REMEMBERED) {
-		id_map_clear(&store->series);
-		id_map_clear(&store->recordings);
-	}
 	g_autoptr(GArray) recordings = g_array_new(FALSE, FALSE, sizeof(struct store_recording));
 	store_begin(store);
 	catalog_use(store->catalog, batch);

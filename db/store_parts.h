@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "db/catalog.h"
+#include "db/id_cache.h"
 #include "db/query.h"
 #include "db/quota.h"
 #include "db/store.h"
@@ -21,7 +22,7 @@ struct store {
 	bool unsettled; /* The limits have changed, or old history may have come: upkeep should not wait. */
 	int lock_fd;
 	int64_t writer;
-	struct id_map recordings, series; /* Ids by key, and by hash. */
+	struct id_cache ids; /* Of recordings by key, and of series by hash. */
 	int64_t epoch; /* In which those ids and the catalog's were good. */
 	int64_t serial, serial_at_begin, summarized_frame;
 };
