@@ -32,6 +32,7 @@ enum shared_allow {
 	ALLOW_FINE_CLOCK = 1 << 3,
 	ALLOW_CLOSE_SOCKET = 1 << 4,
 	ALLOW_UNHOOK = 1 << 5,
+	ALLOW_URING = 1 << 6,
 };
 
 /* What the daemon wants done for a thread, by whichever thread is next in the agent. The agent sets it back to none. */

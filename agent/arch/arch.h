@@ -1,7 +1,7 @@
 /*
  * What the agent needs from a CPU. A port supplies, in arch/<cpu>/:
  *   regs.h    struct arch_regs and its constants
- *   kernel.h  arch_syscall(), arch_context_regs(), arch_caller_regs(), arch_thread_pointer(), arch_fine_clock_works()
+ *   kernel.h  arch_syscall(), arch_context_*(), arch_caller_regs(), arch_thread_pointer(), arch_fine_clock_works()
  *   entry.S   the image's header, the command entry, arch_sigreturn(), memcpy() and memset()
  *   hooks.S   the allocation hooks and arch_held_entry(); struct arch_call and arch_pause() go in kernel.h
  */

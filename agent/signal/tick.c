@@ -7,6 +7,7 @@
 #include "agent/signal/sample.h"
 #include "agent/signal/socket.h"
 #include "agent/signal/timers.h"
+#include "agent/signal/uring.h"
 
 /* SHARED_MAX_THREADS if the signal is not a tick of ours. */
 static uint32_t slot_of(const siginfo_t *info)
@@ -127,5 +128,8 @@ SIGNAL_SAFE void tick_handle(int signal, siginfo_t *info, void *context)
 	if (!gate_enter())
 		return;
 	handle_inside_gate(info, context);
+	/* Afterwards, so that the sample is of the call. */
+	if (info->si_code == SI_TIMER && slot_of(info) < SHARED_MAX_THREADS)
+		uring_resume_wait(context);
 	gate_leave();
 }

@@ -32,20 +32,31 @@ static void examine_program(json_t *findings, int live_fd, bool *is_go)
 			glance.has_build_id ? "" : " and has no build id");
 }
 
-static void examine_generated_code(json_t *findings, int live_fd, pid_t ns_pid)
+static void examine_generated_code(json_t *findings, const struct maps *maps, int live_fd, pid_t ns_pid)
 {
-	CLEANUP(maps_free) struct maps *maps = NULL;
-	CLEANUP(error_free) struct error *err = maps_read(live_fd, &maps);
 	g_autofree char *dump = g_strdup_printf("/jit-%d.dump", ns_pid);
 	g_autofree char *map = g_strdup_printf("root/tmp/perf-%d.map", ns_pid);
 	bool generates = false, named = faccessat(live_fd, map, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-	for (size_t i = 0; !err && i < maps->count; i++) {
+	for (size_t i = 0; i < maps->count; i++) {
 		generates |= maps->mappings[i].executable && !*maps->mappings[i].path;
 		named |= g_str_has_suffix(maps->mappings[i].path, dump);
 	}
 	if (generates && !named)
 		findings_add(findings, "generated code", FINDING_WARNING,
 			     "nothing names it; have the runtime write a perf map, as node --perf-basic-prof does");
+}
+
+static void examine_mappings(json_t *findings, int live_fd, pid_t ns_pid)
+{
+	CLEANUP(maps_free) struct maps *maps = NULL;
+	CLEANUP(error_free) struct error *err = maps_read(live_fd, &maps);
+	if (err)
+		return;
+	examine_generated_code(findings, maps, live_fd, ns_pid);
+	if (maps_find_path(maps, "anon_inode:[io_uring]"))
+		findings_add(findings, "io_uring", FINDING_WARNING,
+			     "a tick can end its wait for completions early, as any signal can; unless it then waits "
+			     "again, record it with --clock user");
 }
 
 static struct error *foresee_seccomp(pid_t tid, bool *judged)
@@ -87,7 +98,7 @@ static void examine_room(json_t *findings, const struct link *link, int live_fd,
 			     link->max_slots, status->threads);
 	if (status->state == 'T')
 		findings_add(findings, "state", FINDING_WARNING, "it is stopped, and gives no samples until SIGCONT");
-	examine_generated_code(findings, live_fd, status->ns_pid);
+	examine_mappings(findings, live_fd, status->ns_pid);
 }
 
 static struct error *admit(pid_t pid, int proc_fd, const struct caller *caller, int *live_fd,

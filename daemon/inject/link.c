@@ -50,6 +50,7 @@ void link_set_allowed(struct link *link, bool settled)
 	allow |= link_will_probe(link, settled) ? ALLOW_PROBE : 0;
 	allow |= settled && may & CALLS_SOCKET && link->socket_fd >= 0 ? ALLOW_SEND : 0;
 	allow |= settled && may & CALLS_CORE && may & CALLS_FINE_CLOCK ? ALLOW_FINE_CLOCK : 0;
+	allow |= settled && may & CALLS_URING ? ALLOW_URING : 0;
 	link->shared->allow = allow;
 }
 

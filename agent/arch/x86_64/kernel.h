@@ -33,6 +33,24 @@ static inline void arch_context_regs(const ucontext_t *context, struct arch_regs
 	regs->known = ARCH_REGS_ALL;
 }
 
+/* Whether the signal came as a system call returned with that error; if so, gives its first four arguments. */
+static inline bool arch_context_failed_call(const ucontext_t *context, int error, uint64_t args[4])
+{
+	const greg_t *regs = context->uc_mcontext.gregs;
+	args[0] = regs[REG_RDI];
+	args[1] = regs[REG_RSI];
+	args[2] = regs[REG_RDX];
+	args[3] = regs[REG_R10];
+	/* The instruction leaves the address after itself in %rcx. */
+	return regs[REG_RAX] == -error && regs[REG_RCX] == regs[REG_RIP];
+}
+
+static inline void arch_context_call_again(ucontext_t *context, long number)
+{
+	context->uc_mcontext.gregs[REG_RAX] = number;
+	context->uc_mcontext.gregs[REG_RIP] -= 2;
+}
+
 /* The registers of a function's caller, from the function's own __builtin_frame_address(0). */
 static inline void arch_caller_regs(const void *frame, struct arch_regs *regs)
 {

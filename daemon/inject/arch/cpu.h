@@ -62,6 +62,7 @@ enum call_group {
 	CALLS_DOORBELL = 1 << 4,
 	CALLS_SETUP = 1 << 5,
 	CALLS_HOOKS = 1 << 6, /* With CALLS_PROBE, patching slots and restoring them. */
+	CALLS_URING = 1 << 7,
 };
 /* Every call that the injector or the agent can make in a target. */
 extern const struct seccomp_call cpu_calls[];

@@ -17,6 +17,18 @@ ask '?'
 detach "$target"
 finish_hazard
 
+# The agent resumes a wait that a tick has interrupted, once it may make system calls: it then also times itself.
+if start_hazard waits io_uring-often; then
+	profctl doctor "$target" | grep 'io_uring.*--clock user' || fail "doctor says nothing of io_uring"
+	attach "$target"
+	wait_until recording_has "$target" '.cost_percent > 0'
+	ask n
+	before=$(recording "$target" .samples)
+	wait_until recording_has "$target" ".samples >= $before + 250"
+	ask '?'
+	kill "$target"
+fi
+
 # A stop would start the main thread's timeout again, and another thread is there to be had.
 start_hazard waits long-timeout
 is_waiting() { grep -qE '^(232|281) ' "/proc/$target/syscall"; }

@@ -8,6 +8,7 @@ ulimit -c 0
 hazards=$targets/hazards
 read -ra extra_options <<<"${HAZARD_OPTIONS-}"
 options=(--hz 250 "${extra_options[@]}")
+subject_options=()
 launcher=() # What start_hazard puts before the target's command.
 subject=    # The current target and variant, which also name its board and its log.
 
@@ -45,6 +46,11 @@ is_ready_or_ended() { [[ $(<"$subject.log") == *ready* ]] || has_ended "$target"
 # start_hazard TARGET VARIANT: sets $target and $subject. Returns 1, saying why, if this machine cannot run it.
 start_hazard() {
 	subject=$1.$2
+	# These test what a stop does. Ticks leave io_uring alone only on the user clock.
+	case $2 in
+	io_uring_enter | submit-and-wait) subject_options=(--clock user) ;;
+	*) subject_options=() ;;
+	esac
 	printf . >"$subject.board"
 	chmod 666 "$subject.board"
 	: >"$subject.log"
@@ -77,7 +83,7 @@ finish_hazard() {
 	rm "$subject.log"
 }
 
-attach() { profctl attach "${options[@]}" "$@" >attach.out 2>&1 || fail "$subject: $(cat attach.out)"; }
+attach() { profctl attach "${options[@]}" "${subject_options[@]}" "$@" >attach.out 2>&1 || fail "$subject: $(cat attach.out)"; }
 detach() { profctl detach "$@" >detach.out 2>&1 || fail "$subject: $(cat detach.out)"; }
 
 # recording PID FILTER: applies a jq filter to its entry in the status.
@@ -121,7 +127,8 @@ cycle() { attach --duration "$((1 + cycle_count++ * 7 % 16))ms" "$@"; }
 # A target that keeps calling exec, or gets no CPU, may show no safe moment in time. That is counted, and is no cycle.
 put_off=0
 cycle_unless_put_off() {
-	profctl attach "${options[@]}" --duration "${1:-$((1 + cycle_count++ * 7 % 16))}ms" "$target" >attach.out 2>&1 && return
+	profctl attach "${options[@]}" "${subject_options[@]}" --duration "${1:-$((1 + cycle_count++ * 7 % 16))}ms" \
+		"$target" >attach.out 2>&1 && return
 	grep -qE 'no thread can be stopped|called exec during|still finishing an earlier' attach.out ||
 		fail "$subject: $(cat attach.out)"
 	put_off=$((put_off + 1))

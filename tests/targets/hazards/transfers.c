@@ -75,7 +75,7 @@ static void receive_all(void)
 
 static void submit_and_wait(void)
 {
-	uring_queue_timeout();
+	uring_queue_timeout(5000000);
 	CHECK(uring_enter(1, 1) == 1 && uring_reap());
 	burn();
 }

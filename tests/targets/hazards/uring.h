@@ -22,9 +22,10 @@ static inline void uring_open(void)
 	CHECK(uring_rings != MAP_FAILED && uring_entry != MAP_FAILED);
 }
 
-static inline void uring_queue_timeout(void)
+static inline void uring_queue_timeout(long ns)
 {
-	static const struct timespec timeout = {.tv_nsec = 5000000};
+	static struct timespec timeout;
+	timeout.tv_nsec = ns;
 	*uring_entry = (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&timeout, .len = 1};
 	__atomic_fetch_add(&URING_WORD(sq_off.tail), 1, __ATOMIC_RELEASE);
 }

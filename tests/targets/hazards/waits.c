@@ -60,10 +60,20 @@ static void in_semop(void)
 
 static void in_io_uring_enter(void)
 {
-	uring_queue_timeout();
+	uring_queue_timeout(nap.tv_nsec);
 	CHECK(uring_enter(1, 0) == 1);
 	CHECK_WAITS(uring_enter(0, 1) == 0 && uring_reap());
 	burn();
+}
+
+/* Much of its time is in the call, where a tick gives EINTR. From the first 'n' on, that is a fault. */
+static void often_in_io_uring_enter(void)
+{
+	uring_queue_timeout(20000);
+	CHECK(uring_enter(1, 0) == 1);
+	while (uring_enter(0, 1))
+		CHECK(errno == EINTR && !hazard_phase);
+	CHECK(uring_reap());
 }
 
 static void open_socket(void)
@@ -113,6 +123,7 @@ static const struct variant variants[] = {
 	{"io_uring_enter", uring_open, in_io_uring_enter},
 	{"recv-timeout", open_socket, in_recv},
 	{"read-timeout", open_socket, in_read},
+	{"io_uring-often", uring_open, often_in_io_uring_enter, .special = true},
 	{"long-timeout", wait_long_beside_a_sleeper, .special = true},
 };
 HAZARD_MAIN(variants)

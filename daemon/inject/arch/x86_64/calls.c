@@ -113,6 +113,8 @@ const struct seccomp_call cpu_calls[] = {
 	CALL(CALLS_HOOKS, mprotect, ARG(2), 0, 0, PROT_READ | PROT_WRITE),
 	CALL(CALLS_HOOKS, mprotect, ARG(2), 0, 0, PROT_READ),
 	CALL(CALLS_HOOKS, clock_nanosleep, ARG(0) | ARG(1), CLOCK_MONOTONIC, 0),
+	CALL(CALLS_URING, io_uring_enter, ARG(1) | ARG(2), 0, 0, 0),
+	CALL(CALLS_URING, rt_sigpending, ARG(1), 0, 8),
 	CALL(CALLS_DOORBELL, tgkill, 0, 0),
 };
 const size_t cpu_call_count = G_N_ELEMENTS(cpu_calls);
