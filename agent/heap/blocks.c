@@ -22,7 +22,7 @@ bool blocks_add(struct heap_tables *tables, uint64_t addr)
 		return true;
 	/* It is still there if its last free was missed. */
 	blocks_remove(tables, addr);
-	uint32_t cell = heap_hash(addr, HEAP_CELL_BITS);
+	uint32_t cell = heap_cell(addr);
 	if (!replace(window_of(tables, cell), 0, addr))
 		return false;
 	tables->cells[cell]++;
@@ -31,7 +31,7 @@ bool blocks_add(struct heap_tables *tables, uint64_t addr)
 
 bool blocks_remove(struct heap_tables *tables, uint64_t addr)
 {
-	uint32_t cell = heap_hash(addr, HEAP_CELL_BITS);
+	uint32_t cell = heap_cell(addr);
 	if (!addr || !tables->cells[cell])
 		return false;
 	if (tables->is_exact)

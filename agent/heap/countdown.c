@@ -50,7 +50,7 @@ static struct heap_thread *start_afresh(struct heap_tables *tables, uint32_t pla
 
 struct heap_thread *countdown_find_thread(struct heap_tables *tables, uint64_t thread_pointer)
 {
-	uint32_t home = heap_hash(thread_pointer, HEAP_THREAD_BITS);
+	uint32_t home = heap_thread_home(thread_pointer);
 	for (uint32_t i = 0; i < PLACES_TRIED; i++) {
 		uint32_t place = (home + i) % HEAP_THREADS;
 		uint64_t owner = tables->owners[place];

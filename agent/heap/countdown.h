@@ -9,7 +9,7 @@ void countdown_draw(struct heap_tables *tables, struct heap_thread *thread);
 static inline struct heap_thread *countdown_of_thread(struct heap_tables *tables)
 {
 	uint64_t pointer = arch_thread_pointer();
-	uint32_t home = heap_hash(pointer, HEAP_THREAD_BITS);
+	uint32_t home = heap_thread_home(pointer);
 	return tables->owners[home] == pointer ? &tables->threads[home] : countdown_find_thread(tables, pointer);
 }
 

@@ -62,13 +62,15 @@ static uint64_t hook_for(const struct hook_chain *chain)
 	unsigned kind = chain->shape == SHAPE_FREE                                  ? 0
 			: chain->shape == SHAPE_MALLOC || chain->shape == SHAPE_NEW ? 1
 										    : 2;
-	for (unsigned i = kind * HOOKS_OF_A_KIND; i < (kind + 1) * HOOKS_OF_A_KIND; i++) {
-		struct hook_chain *known = &heap_kept.chains[i];
+	for (unsigned i = 0; i < HOOKS_OF_A_KIND; i++) {
+		struct hook_chain *known = &heap_kept.chains[kind * HOOKS_OF_A_KIND + i];
 		if (!known->function)
 			*known = *chain;
 		if (known->function == chain->function && known->nothrow_function == chain->nothrow_function &&
 		    known->shape == chain->shape)
-			return (uint64_t)arch_hooks + (uint64_t)i * HOOK_BYTES;
+			return (uint64_t)(kind == 0   ? arch_free_hooks[i]
+					  : kind == 1 ? arch_malloc_hooks[i]
+						      : arch_other_hooks[i]);
 	}
 	return 0;
 }

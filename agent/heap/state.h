@@ -3,15 +3,21 @@
 
 /* Assembly reads these. */
 #define HEAP_HASH_FACTOR 0x9e3779b97f4a7c15
+/* A step of 16 bytes moves about one cell on, so that a busy part of the heap has few cache lines of cells. */
+#define HEAP_CELL_FACTOR (HEAP_HASH_FACTOR >> 19)
+#define HEAP_THREAD_FACTOR 0x9e3779b1
 #define HEAP_THREAD_BITS 12
 #define HEAP_CELL_BITS 16
 #define HEAP_OWNERS_OFFSET (1 << HEAP_CELL_BITS)
 #define HEAP_THREADS_OFFSET (HEAP_OWNERS_OFFSET + (8 << HEAP_THREAD_BITS))
 #define HOOK_CHAIN_BYTES 24
-#define HOOK_BYTES 128
+#define FREE_HOOK_BYTES 64
+#define MALLOC_HOOK_BYTES 128
+#define OTHER_HOOK_BYTES 16
 /* Hooks are numbered: those for SHAPE_FREE, then for SHAPE_MALLOC and SHAPE_NEW, then for the rest. */
 #define HOOKS_OF_A_KIND 32
 #define HOOK_COUNT (3 * HOOKS_OF_A_KIND)
+#define HEAP_MEMORY_OFFSET (HOOK_COUNT * HOOK_CHAIN_BYTES)
 
 #ifndef __ASSEMBLER__
 #include "agent/signal/state.h"
@@ -24,8 +30,8 @@
 #define HIDDEN __attribute__((visibility("hidden")))
 
 struct heap_thread {
-	uint64_t
-		countdown; /* An allocation of at least this size is sampled; a smaller one takes off its size and 1. */
+	/* An allocation of at least this size is sampled; a smaller one takes off its size and 1. */
+	uint64_t countdown;
 	uint64_t interval_bytes; /* What the countdown was drawn with. */
 	uint64_t random;
 	uint32_t slot_hint, stack_hint;
@@ -71,12 +77,19 @@ struct heap_kept {
 	uint64_t *entry_slot, entry; /* AT_ENTRY in the auxiliary vector, and its true value. */
 };
 
+_Static_assert(offsetof(struct heap_kept, memory) == (size_t)HEAP_MEMORY_OFFSET, "assembly knows the layout");
+
 extern struct heap_kept heap_kept HIDDEN;
 /* NULL unless allocations are being recorded in this process: then hooks only pass their calls on. */
 extern struct heap_tables *_Atomic heap_active HIDDEN;
 
-static inline uint32_t heap_hash(uint64_t value, unsigned bits)
+static inline uint32_t heap_thread_home(uint64_t thread_pointer)
 {
-	return value * HEAP_HASH_FACTOR >> (64 - bits);
+	return (uint32_t)thread_pointer * HEAP_THREAD_FACTOR >> (32 - HEAP_THREAD_BITS);
+}
+
+static inline uint32_t heap_cell(uint64_t addr)
+{
+	return addr * HEAP_CELL_FACTOR >> (64 - HEAP_CELL_BITS);
 }
 #endif

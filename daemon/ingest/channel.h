@@ -29,5 +29,6 @@ struct channel_mark channel_mark(const struct channel *channel);
 bool channel_has_read(const struct channel *channel, const struct channel_mark *mark);
 /* Whether a ring is filling, or holds something that should not wait. */
 bool channel_needs_collecting(const struct channel *channel);
+uint64_t channel_bytes_read(const struct channel *channel);
 /* Why it has stopped reading, or NULL. */
 const struct error *channel_broken(const struct channel *channel);

@@ -16,9 +16,10 @@
 #define MARK_BURST 50
 #define MAX_CHECKPOINTS 256
 #define CHECKPOINT_PATIENCE_NS (10 * NS_PER_S)
-/* With more records than this between two steps, the rings are emptied by a timer of their own. */
+/* With more records than this between two steps, the rings are emptied by a timer, as often as they need it. */
 #define HURRY_RECORDS 200
 #define HURRY_US 1000
+#define SLOWEST_HURRY_US 16000
 #define HURRY_IDLE_NS (200 * NS_PER_MS)
 /* More than any program asks for between two collections. It keeps a target's inventions from overflowing sums. */
 #define MAX_BYTES_AT_ONCE (INT64_C(1) << 48)
@@ -41,6 +42,7 @@ struct heap {
 	int64_t next_snapshot_ns, next_mark_ns;
 
 	sd_event_source *hurry;
+	uint64_t hurry_us, hurried_bytes;
 	int64_t last_record_ns;
 	struct pace pace;
 	int64_t recent_bytes;
@@ -197,12 +199,18 @@ static void on_record(void *state, const struct record *record)
 static int on_hurry(sd_event_source *source, UNUSED uint64_t due_us, void *data)
 {
 	struct heap *heap = data;
-	uint64_t before = heap->received;
-	channel_collect(heap->recording->channel);
+	struct channel *channel = heap->recording->channel;
+	channel_collect(channel);
 	int64_t now_ns = clock_monotonic_ns();
-	if (heap->received != before)
+	uint64_t bytes = channel_bytes_read(channel) - heap->hurried_bytes;
+	heap->hurried_bytes += bytes;
+	if (bytes)
 		heap->last_record_ns = now_ns;
-	sd_event_source_set_time(source, now_ns / NS_PER_US + HURRY_US);
+	if (bytes > SHARED_RING_BYTES / 4)
+		heap->hurry_us = HURRY_US;
+	else if (bytes < SHARED_RING_BYTES / 16)
+		heap->hurry_us = MIN(2 * heap->hurry_us, SLOWEST_HURRY_US);
+	sd_event_source_set_time(source, now_ns / NS_PER_US + heap->hurry_us);
 	sd_event_source_set_enabled(source,
 				    now_ns < heap->last_record_ns + HURRY_IDLE_NS ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 	return 0;
@@ -298,6 +306,7 @@ static void *start(struct recording *recording)
 		.recording = recording,
 		.shared = &recording->link.shared->heap,
 		.stacks = heap_stacks_new(),
+		.hurry_us = HURRY_US,
 		.next_snapshot_ns = now_ns + MIN_SNAPSHOT_SPACING_NS,
 		.pace = pace_new(interval_bytes, now_ns),
 	};

@@ -7,20 +7,25 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 
-PAIRS_PROGRAM = sys.argv[1]
-ROUNDS = int(os.environ.get("ROUNDS", "31"))
-PAIRS = int(os.environ.get("PAIRS", "3000000"))
+PAIRS_PROGRAM, FORWARDER = sys.argv[1:]
+ROUNDS = int(os.environ.get("ROUNDS", "151"))
+PAIRS = int(os.environ.get("PAIRS", "500000"))
+SETTLING_S = 2.5  # In a program's first 2 s the agent leaves out its system calls.
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 PYTHON_WORK = """
 import json, sys, time
 for _ in sys.stdin:
     start = time.process_time()
-    for _ in range(4):
-        rows = [{"id": i, "name": f"row {i}", "tags": [str(j) for j in range(i % 8)]} for i in range(5000)]
-        index = {row["name"].upper(): tuple(row["tags"]) for row in json.loads(json.dumps(rows))}
+    rows = [{"id": i, "name": f"row {i}", "tags": [str(j) for j in range(i % 8)]} for i in range(5000)]
+    index = {row["name"].upper(): tuple(row["tags"]) for row in json.loads(json.dumps(rows))}
     print("took", (time.process_time() - start) * 1000, flush=True)
 """
+
+
+def profctl(*words):
+    subprocess.run(["profctl", *map(str, words)], check=True, capture_output=True)
 
 
 def start(command, env=None, profd=None):
@@ -28,7 +33,7 @@ def start(command, env=None, profd=None):
                                stdout=subprocess.PIPE)
     one_round(process)
     if profd is not None:
-        subprocess.run(["profctl", "attach", *profd, str(process.pid)], check=True, stdout=subprocess.DEVNULL)
+        profctl("attach", *profd, process.pid)
     return process
 
 
@@ -38,6 +43,7 @@ def one_round(process):
 
 
 def race(processes):
+    time.sleep(SETTLING_S)
     times = {name: [] for name in processes}
     for _ in range(ROUNDS):
         for name, process in processes.items():
@@ -51,37 +57,54 @@ def added(times, name, base):
     return statistics.median(a - b for a, b in zip(times[name], times[base]))
 
 
-def race_pairs(threads):
-    command = [PAIRS_PROGRAM, str(threads), str(PAIRS)]
+def race_pairs(threads, frames, largest):
+    def command(pairs=PAIRS):
+        # One thread has the last CPU, where every variant meets the same neighbours.
+        pin = ["taskset", "-c", str(os.cpu_count() - 1)] if threads == 1 and pairs == PAIRS else []
+        return [*pin, PAIRS_PROGRAM, *map(str, (threads, pairs, frames, largest))]
+
+    # The interval is given, or profd would widen it at these rates to keep its budget. It is jemalloc's too.
+    heap = ["--heap=512K"]
     times = race({
-        "jemalloc": start(command, JEMALLOC),
-        "jemalloc, prof:true": start(command, {**JEMALLOC, "MALLOC_CONF": "prof:true"}),
-        "jemalloc, profd": start(command, JEMALLOC, ["--heap"]),
-        "glibc": start(command),
-        "glibc, profd": start(command, profd=["--heap"]),
-        "glibc, heaptrack": start(["heaptrack", "-o", "heaptrack", *command[:2], str(PAIRS // 50)]),
+        "jemalloc": start(command(), JEMALLOC),
+        "jemalloc, prof:true": start(command(), {**JEMALLOC, "MALLOC_CONF": "prof:true"}),
+        "jemalloc, a bare jump": start(command(), {"LD_PRELOAD": f"{FORWARDER} {JEMALLOC['LD_PRELOAD']}"}),
+        "jemalloc, profd": start(command(), JEMALLOC, heap),
+        "glibc": start(command()),
+        "glibc, profd": start(command(), profd=heap),
+        "glibc, heaptrack": start(["heaptrack", "-o", "heaptrack", *command(PAIRS // 100)]),
     })
     peer = added(times, "jemalloc, prof:true", "jemalloc")
-    print(f"\n{threads} thread(s){'ns per pair':>24}{'added':>9}{'of what prof:true adds':>25}")
+    print(f"\n{threads} thread(s), {frames} frames, blocks of up to {largest} bytes")
+    print(f"{'ns per pair':>35}{'added':>9}{'of what prof:true adds':>25}")
     for name, rounds in times.items():
         extra = added(times, name, name.split(",")[0])
         print(f"{name:<26}{statistics.median(rounds):9.2f}" + (f"{extra:9.2f}{extra / peer:25.2f}" * ("," in name)))
 
 
 def race_python():
-    command, env = [sys.executable, "-c", PYTHON_WORK], {"PYTHONMALLOC": "malloc"}
-    times = race({
-        "alone": start(command, env),
-        "alone, again": start(command, env),
-        "profd": start(command, env, []),
-        "profd --heap": start(command, env, ["--heap"]),
-    })
+    """One process takes every part in turn: two of the same Python can differ by more than is to be measured."""
+    command = ["taskset", "-c", str(os.cpu_count() - 1), sys.executable, "-c", PYTHON_WORK]
+    process = start(command, {"PYTHONMALLOC": "malloc"})
+    time.sleep(SETTLING_S)
+    variants = {"alone": None, "profd": [], "alone, again": None, "profd --heap": ["--heap"]}
+    times = {name: [] for name in variants}
+    for _ in range(ROUNDS // 4):
+        for name, options in variants.items():
+            if options is not None:
+                profctl("attach", *options, process.pid)
+            one_round(process)
+            times[name].append(statistics.median(one_round(process) for _ in range(3)))
+            if options is not None:
+                profctl("detach", process.pid)
+    process.communicate()
     print(f"\nPYTHONMALLOC=malloc{'ms per round':>16}{'slower':>9}")
     base = statistics.median(times["alone"])
     for name, rounds in times.items():
         print(f"{name:<26}{statistics.median(rounds):9.2f}{added(times, name, 'alone') / base:9.1%}")
 
 
-race_pairs(1)
-race_pairs(max(2, min(os.cpu_count(), 8)))
+for shape in (5, 128), (32, 128), (5, 1024), (32, 1024):
+    race_pairs(1, *shape)
+race_pairs(max(2, min(os.cpu_count(), 8)), 32, 1024)
 race_python()

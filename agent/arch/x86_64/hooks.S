@@ -11,7 +11,10 @@
 /* Builds a struct arch_call under the return address. */
 	.balign 16
 FUNCTION(arch_general_hook)
-	PUSH(%r15)
+	cmpq $0, heap_active(%rip)
+	jne 1f
+	jmp *(%rcx)
+1:	PUSH(%r15)
 	PUSH(%r14)
 	PUSH(%r13)
 	PUSH(%r12)
@@ -38,27 +41,23 @@ FUNCTION(arch_general_hook)
 1:	ret
 END(arch_general_hook)
 
+/* Both paths read the tables even while the hooks are inert: the worst that can come of it is the general hook. */
 .macro free_path
-	mov heap_active(%rip), %r9
-	test %r9, %r9
-	jz 1f
-	movabs $HEAP_HASH_FACTOR, %rax
+	movabs $HEAP_CELL_FACTOR, %rax
 	imul %rdi, %rax
 	shr $64 - HEAP_CELL_BITS, %rax
-	cmpb $0, (%r9, %rax)
+	add heap_kept + HEAP_MEMORY_OFFSET(%rip), %rax
+	cmpb $0, (%rax)
 	jne 2f
-1:	jmp *heap_kept + chain(%rip)
+	jmp *heap_kept + chain(%rip)
 2:
 .endm
 
 .macro malloc_path
-	mov heap_active(%rip), %r9
-	test %r9, %r9
-	jz 1f
 	mov %fs:0, %r8
-	movabs $HEAP_HASH_FACTOR, %rax
-	imul %r8, %rax
-	shr $64 - HEAP_THREAD_BITS, %rax
+	imul $HEAP_THREAD_FACTOR, %r8d, %eax
+	mov heap_kept + HEAP_MEMORY_OFFSET(%rip), %r9
+	shr $32 - HEAP_THREAD_BITS, %eax
 	cmp %r8, HEAP_OWNERS_OFFSET(%r9, %rax, 8)
 	jne 2f
 	shl $6, %eax
@@ -67,29 +66,29 @@ END(arch_general_hook)
 	jbe 2f
 	dec %r8
 	mov %r8, HEAP_THREADS_OFFSET(%r9, %rax)
-1:	jmp *heap_kept + chain(%rip)
+	jmp *heap_kept + chain(%rip)
 2:
 .endm
 
 /* Each hook has its own copy of the unsampled path, whose cost is mostly that of its jumps. */
 	.set chain, 0
-.macro hooks unsampled_path
+.macro hooks name, bytes, unsampled_path
+	.balign \bytes
+FUNCTION(\name)
 	.rept HOOKS_OF_A_KIND
-	.org arch_hooks + chain / HOOK_CHAIN_BYTES * HOOK_BYTES, 0xcc
+	.org \name + (chain / HOOK_CHAIN_BYTES) % HOOKS_OF_A_KIND * \bytes, 0xcc
 	endbr64
 	\unsampled_path
 	lea heap_kept + chain(%rip), %rcx
 	jmp arch_general_hook
 	.set chain, chain + HOOK_CHAIN_BYTES
 	.endr
+END(\name)
 .endm
 
-	.balign HOOK_BYTES
-FUNCTION(arch_hooks)
-	hooks free_path
-	hooks malloc_path
-	hooks
-END(arch_hooks)
+	hooks arch_free_hooks, FREE_HOOK_BYTES, free_path
+	hooks arch_malloc_hooks, MALLOC_HOOK_BYTES, malloc_path
+	hooks arch_other_hooks, OTHER_HOOK_BYTES
 
 /* The loader passes its finaliser in %rdx, and the stack as the kernel made it. */
 FUNCTION(arch_held_entry)
