@@ -25,6 +25,12 @@ static inline int64_t clock_unix_ns(void)
 	return clock_read_ns(CLOCK_REALTIME);
 }
 
+/* The first one after now_ns. */
+static inline int64_t clock_next_multiple_ns(int64_t now_ns, int64_t period_ns)
+{
+	return (now_ns / period_ns + 1) * period_ns;
+}
+
 /* The rate of the kernel's tick, on which CPU-time timers fire. */
 static inline uint32_t clock_kernel_hz(void)
 {

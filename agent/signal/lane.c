@@ -5,7 +5,7 @@
 
 #include "agent/signal/socket.h"
 
-#define BATCH_BYTES (16 * 1024UL)
+#define BATCH_BYTES (32 * 1024UL)
 
 static _Atomic uint32_t lanes_busy WIPED_ON_FORK;
 static _Atomic uint32_t lanes_used WIPED_ON_FORK;

@@ -21,6 +21,7 @@ struct channel {
 	uint64_t positions[SHARED_RINGS]; /* How far each ring has been read. */
 	int64_t second_ns;
 	size_t bytes_this_second;
+	uint64_t bytes_read;
 	struct error *broken;
 };
 
@@ -52,6 +53,7 @@ static void deliver(struct channel *channel, uint64_t ring, uint64_t position, s
 	if (seen >= size)
 		return;
 	channel->positions[ring] = position + size;
+	channel->bytes_read += size - seen;
 	channel->broken = channel->records(channel->context, buffer.bytes + seen, size - seen);
 }
 
@@ -144,9 +146,15 @@ bool channel_needs_collecting(const struct channel *channel)
 	bool needs = channel->shared->urgent || channel->bytes_this_second >= CHANNEL_MAX_BYTES_PER_S;
 	for (uint32_t i = 0; i < SHARED_RINGS && !needs; i++) {
 		const struct shared_ring *ring = &channel->shared->rings[i];
-		needs = (int64_t)(ring->end - MAX(ring->start, channel->positions[i])) > (int64_t)SHARED_RING_BYTES / 8;
+		needs = (int64_t)(ring->end - MAX(ring->start, channel->positions[i])) >
+			(int64_t)SHARED_RING_BYTES / 16;
 	}
 	return needs;
+}
+
+uint64_t channel_bytes_read(const struct channel *channel)
+{
+	return channel->bytes_read;
 }
 
 const struct error *channel_broken(const struct channel *channel)

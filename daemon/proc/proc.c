@@ -55,24 +55,38 @@ int proc_open_file(int dir_fd, pid_t tid, const char *name, int flags)
 	return openat(dir_fd, tid ? path : name, flags | O_CLOEXEC);
 }
 
-struct error *proc_read(int dir_fd, pid_t tid, const char *name, char **ret, size_t *size)
+/* Most files are one record, which the kernel gives whole if there is room: then a short read is the end. */
+static struct error *read_open_file(int fd, const char *name, bool is_one_record, char **ret, size_t *size)
 {
-	CLEANUP(fd_close) int fd = proc_open_file(dir_fd, tid, name, O_RDONLY);
 	if (fd < 0)
 		return failure(errno, name);
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_sized_new(0);
 	char chunk[8192];
-	for (ssize_t got; (got = read(fd, chunk, sizeof(chunk)));) {
+	for (ssize_t got; (got = pread(fd, chunk, sizeof(chunk), (off_t)text->len));) {
 		if (got < 0)
 			return failure(errno, name);
 		if (text->len > MAX_FILE_BYTES)
 			return failure(EFBIG, name);
 		g_string_append_len(text, chunk, got);
+		if (is_one_record && (size_t)got < sizeof(chunk))
+			break;
 	}
 	if (size)
 		*size = text->len;
 	*ret = g_string_free(TAKE(text), FALSE);
 	return NULL;
+}
+
+struct error *proc_read(int dir_fd, pid_t tid, const char *name, char **ret, size_t *size)
+{
+	CLEANUP(fd_close) int fd = proc_open_file(dir_fd, tid, name, O_RDONLY);
+	return read_open_file(fd, name, false, ret, size);
+}
+
+static struct error *read_record(int dir_fd, pid_t tid, const char *name, char **ret)
+{
+	CLEANUP(fd_close) int fd = proc_open_file(dir_fd, tid, name, O_RDONLY);
+	return read_open_file(fd, name, true, ret, NULL);
 }
 
 GArray *proc_list_threads(int dir_fd)
@@ -128,7 +142,7 @@ static uint64_t number_field(const char *text, const char *key, int base)
 struct error *proc_status(int dir_fd, pid_t tid, struct proc_status *ret)
 {
 	g_autofree char *text = NULL;
-	TRY(proc_read(dir_fd, tid, "status", &text, NULL));
+	TRY(read_record(dir_fd, tid, "status", &text));
 	const char *features = field(text, "\nx86_Thread_features:");
 	const char *ns_pids = field(text, "\nNSpid:\t");
 	*ret = (struct proc_status){
@@ -163,10 +177,23 @@ struct error *proc_status(int dir_fd, pid_t tid, struct proc_status *ret)
 	return NULL;
 }
 
+struct error *proc_vitals(int status_fd, struct proc_vitals *ret)
+{
+	g_autofree char *text = NULL;
+	TRY(read_open_file(status_fd, "status", true, &text, NULL));
+	const char *rest = strstr(text, "\nVmSize:");
+	if (!rest)
+		return failure(ESRCH, "status");
+	*ret = (struct proc_vitals){.threads = number_field(rest, "\nThreads:", 10),
+				    .seccomp_filters = number_field(rest, "\nSeccomp_filters:", 10),
+				    .caught = number_field(rest, "\nSigCgt:", 16)};
+	return NULL;
+}
+
 struct error *proc_stat(int dir_fd, pid_t tid, struct proc_stat *ret)
 {
 	g_autofree char *text = NULL;
-	TRY(proc_read(dir_fd, tid, "stat", &text, NULL));
+	TRY(read_record(dir_fd, tid, "stat", &text));
 	const char *after_name = strrchr(text, ')');
 	unsigned flags;
 	int64_t ticks[4];
@@ -196,7 +223,7 @@ int64_t proc_runtime_ns(int dir_fd, pid_t tid)
 struct error *proc_call(int dir_fd, pid_t tid, struct proc_call *ret)
 {
 	g_autofree char *text = NULL;
-	TRY(proc_read(dir_fd, tid, "syscall", &text, NULL));
+	TRY(read_record(dir_fd, tid, "syscall", &text));
 	*ret = (struct proc_call){.number = -1};
 	uint64_t *args = ret->args;
 	int count = sscanf(text, "%ld %lx %lx %lx %lx %lx %lx %lx %lx", &ret->number, &args[0], &args[1], &args[2],
@@ -210,7 +237,7 @@ struct error *proc_call(int dir_fd, pid_t tid, struct proc_call *ret)
 uint64_t proc_limit(int dir_fd, const char *name)
 {
 	g_autofree char *text = NULL;
-	CLEANUP(error_free) struct error *err = proc_read(dir_fd, 0, "limits", &text, NULL);
+	CLEANUP(error_free) struct error *err = read_record(dir_fd, 0, "limits", &text);
 	uint64_t limit;
 	return !err && sscanf(field(text, name), "%lu", &limit) == 1 ? limit : UINT64_MAX;
 }

@@ -38,6 +38,14 @@ struct proc_status {
 };
 MUST_USE struct error *proc_status(int dir_fd, pid_t tid, struct proc_status *ret);
 
+/* What is watched of a status, several times a second. */
+struct proc_vitals {
+	uint32_t threads, seccomp_filters;
+	uint64_t caught;
+};
+/* Reads an open status file. ERROR_GONE also if its thread has no memory. */
+MUST_USE struct error *proc_vitals(int status_fd, struct proc_vitals *ret);
+
 struct proc_stat {
 	bool is_kernel_thread;
 	int64_t user_ns, system_ns;

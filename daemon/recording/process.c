@@ -13,6 +13,9 @@
 #define WORTH_CPU_NS (2 * NS_PER_MS)
 #define WORTH_AGE_NS (50 * NS_PER_MS)
 #define WORK_NS NS_PER_MS
+/* While no process or thread is born, a resting one is looked at less often, and may use this much unnoticed. */
+#define RESTING_LOOK_NS (200 * NS_PER_MS)
+#define TRIFLE_NS (250 * NS_PER_US)
 #define EXAMINE_ANYWAY_NS (10 * NS_PER_S)
 #define FIRST_RETRY_NS (5 * NS_PER_MS)
 #define ATTACH_RETRY_NS (500 * NS_PER_MS)
@@ -42,6 +45,8 @@ struct process {
 	int64_t cpu_ns, total_cpu_ns;
 	int64_t examined_ns, examined_cpu_ns;
 	int64_t rests_until_ns; /* Until then, there is nothing to do unless it runs. */
+	int64_t next_resting_look_ns;
+	uint64_t last_pid; /* The machine's, at the last step. */
 	int64_t accounted_ns; /* Its CPU time up to here is in a recording, or came before the attach. */
 };
 
@@ -229,11 +234,21 @@ static void step_children(struct process *process, const struct pulse *pulse, ui
 		children_store_missed(&process->children, running, false);
 }
 
+bool process_rests(struct process *process, int64_t now_ns, uint64_t last_pid)
+{
+	bool any_born = last_pid != process->last_pid;
+	if (now_ns >= process->rests_until_ns)
+		return false;
+	if (!any_born && now_ns < process->next_resting_look_ns)
+		return true;
+	process->next_resting_look_ns = clock_next_multiple_ns(now_ns, RESTING_LOOK_NS);
+	return clock_read_ns(process->total_clock) - process->total_cpu_ns <= (any_born ? 0 : TRIFLE_NS);
+}
+
 bool process_step(struct process *process, uint64_t last_pid)
 {
 	struct pulse pulse = take_pulse(process);
-	if (!pulse.ran && pulse.now_ns < process->rests_until_ns)
-		return false;
+	process->last_pid = last_pid;
 	pulse.worked = has_worked(process, &pulse);
 	bool lively = false;
 	for (guint i = 0; i < process->recordings->len; i++)
@@ -262,7 +277,7 @@ bool process_step(struct process *process, uint64_t last_pid)
 	lively |= (!process->current && process->start_ns < pulse.now_ns + NS_PER_S) ||
 		  children_are_lively(&process->children, pulse.now_ns);
 	const struct recording *running = process_running(process);
-	bool may_rest = running && !lively && !pulse.ran && !process->children.looks_owed && process->keeper_fd < 0;
+	bool may_rest = running && !lively && !pulse.worked && !process->children.looks_owed && process->keeper_fd < 0;
 	process->rests_until_ns = may_rest ? recording_rests_until(running) : 0;
 	return lively;
 }

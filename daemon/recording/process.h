@@ -31,6 +31,8 @@ struct process_setup {
 MUST_USE struct error *process_new(const struct process_setup *setup, struct process **ret);
 void process_free(struct process *process);
 
+/* Whether it can do without a step now. last_pid is the latest on the machine. */
+bool process_rests(struct process *process, int64_t now_ns, uint64_t last_pid);
 /* Looks at it. May call its calls, including finished. Returns whether to look again soon. */
 bool process_step(struct process *process, uint64_t last_pid);
 /* Has the event loop step it soon. */

@@ -10,12 +10,11 @@
 #include "daemon/recording/status.h"
 
 /* How soon a new thread, child or image is noticed: as a rule, and where such things are happening. */
-#define CALM_STEP_US 50000
+#define CALM_STEP_US 100000
 #define LIVELY_STEP_US 8000
-/* With more, the calm step is twice as long. */
-#define MANY_PROCESSES 100
 #define MAX_PROCESSES 2048
 #define FLUSH_PATIENCE_NS (5 * NS_PER_S)
+#define SLOW_DETACH_NS (25 * NS_PER_S)
 
 /* One attach, with all that was followed from it. */
 struct attachment {
@@ -35,6 +34,7 @@ struct waiter {
 	int64_t collected_ns;
 	recorder_done *done;
 	void *context;
+	int64_t complains_ns;
 };
 
 struct recorder {
@@ -43,6 +43,7 @@ struct recorder {
 	GPtrArray *processes;
 	GHashTable *by_pid; /* The latest process with each pid. */
 	GPtrArray *waiters;
+	int64_t next_commit_ns;
 };
 
 static struct attachment *attachment_of(const struct process *process)
@@ -143,10 +144,25 @@ static void put_changed_rows(struct recorder *recorder)
 	}
 }
 
+static void complain_if_slow(struct waiter *waiter)
+{
+	if (clock_monotonic_ns() < waiter->complains_ns)
+		return;
+	waiter->complains_ns = INT64_MAX;
+	for (guint i = 0; i < waiter->processes->len; i++) {
+		const GPtrArray *recordings = process_recordings(waiter->processes->pdata[i]);
+		pid_t pid = process_setup(waiter->processes->pdata[i])->pid;
+		for (guint j = 0; j < recordings->len; j++)
+			log_about(LOG_WARNING, pid, "the detach from %d is slow: it waits for %s", pid,
+				  recording_awaits(recordings->pdata[j]));
+	}
+}
+
 static void serve_waiters(struct recorder *recorder)
 {
 	for (guint i = recorder->waiters->len; i-- > 0;) {
 		struct waiter *waiter = recorder->waiters->pdata[i];
+		complain_if_slow(waiter);
 		if (!is_ready(recorder, waiter))
 			continue;
 		put_changed_rows(recorder);
@@ -158,8 +174,9 @@ static void serve_waiters(struct recorder *recorder)
 		step_within(recorder, LIVELY_STEP_US);
 }
 
-static void add_waiter(struct recorder *recorder, const struct waiter *waiter)
+static void add_waiter(struct recorder *recorder, struct waiter *waiter)
 {
+	waiter->complains_ns = clock_monotonic_ns() + SLOW_DETACH_NS;
 	g_ptr_array_add(recorder->waiters, g_memdup2(waiter, sizeof(*waiter)));
 	serve_waiters(recorder);
 }
@@ -242,12 +259,17 @@ static int on_step(UNUSED sd_event_source *source, UNUSED uint64_t due_us, void 
 			process_stop(process, "duration");
 		if (ends_ns > now_ns && ends_ns - now_ns < 2 * CALM_STEP_US * NS_PER_US)
 			step_within(recorder, (ends_ns - now_ns) / NS_PER_US);
-		lively |= process_step(process, last_pid);
+		lively |= !process_rests(process, now_ns, last_pid) && process_step(process, last_pid);
 	}
 	serve_waiters(recorder);
-	uint64_t calm_us = recorder->processes->len > MANY_PROCESSES ? 2 * CALM_STEP_US : CALM_STEP_US;
+	if (now_ns >= recorder->next_commit_ns) {
+		recorder->next_commit_ns = clock_next_multiple_ns(now_ns, RECORDING_COLLECT_NS);
+		storage_commit_if_any(recorder->stages.storage);
+	}
+	/* Waking is most of what a step costs, so calm ones keep to a grid on which all else falls due. */
+	int64_t calm_ns = clock_next_multiple_ns(now_ns, CALM_STEP_US * NS_PER_US) - clock_monotonic_ns();
 	if (recorder->processes->len)
-		step_within(recorder, lively ? LIVELY_STEP_US : calm_us);
+		step_within(recorder, lively ? LIVELY_STEP_US : MAX(calm_ns, 0) / NS_PER_US + 1);
 	return 0;
 }
 
@@ -335,7 +357,10 @@ static void collect_all(struct recorder *recorder)
 void recorder_flush(struct recorder *recorder, recorder_done *done, void *context)
 {
 	collect_all(recorder);
-	add_waiter(recorder, &(struct waiter){g_ptr_array_new(), clock_monotonic_ns(), done, context});
+	add_waiter(recorder, &(struct waiter){.processes = g_ptr_array_new(),
+					      .collected_ns = clock_monotonic_ns(),
+					      .done = done,
+					      .context = context});
 }
 
 struct error *recorder_mark(struct recorder *recorder, pid_t pid, const struct caller *caller, const char *name)

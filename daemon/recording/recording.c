@@ -9,8 +9,6 @@
 #include "daemon/recording/rows.h"
 #include "daemon/recording/watch.h"
 
-/* With the time to the next commit, this is the most that a crash of the daemon loses. */
-#define COLLECT_INTERVAL_NS (800 * NS_PER_MS)
 #define DRAIN_PATIENCE_NS (20 * NS_PER_S)
 
 static void changed(struct recording *recording)
@@ -180,10 +178,10 @@ static void take_in(struct recording *recording, const struct pulse *pulse)
 {
 	if (pulse->now_ns >= recording->next_collect_ns) {
 		/* On a grid, so that all recordings share a commit. */
-		recording->next_collect_ns = (pulse->now_ns / COLLECT_INTERVAL_NS + 1) * COLLECT_INTERVAL_NS;
+		recording->next_collect_ns = clock_next_multiple_ns(pulse->now_ns, RECORDING_COLLECT_NS);
 		recording->row_changed |= pulse->now_ns >= recording->next_put_ns;
 		recording_collect(recording);
-		if (ingest_has_passed(recording->ingest, pulse->now_ns - COLLECT_INTERVAL_NS))
+		if (ingest_has_passed(recording->ingest, pulse->now_ns - RECORDING_COLLECT_NS))
 			rows_add_own_shortfall(recording, false);
 	} else if (pulse->ran && channel_needs_collecting(recording->channel)) {
 		channel_collect(recording->channel);
@@ -329,11 +327,18 @@ void recording_end(struct recording *recording, enum recording_end end, const ch
 	changed(recording);
 }
 
+const char *recording_awaits(const struct recording *recording)
+{
+	if (recording->has_job)
+		return "a thread of the process, which may be stuck in the kernel";
+	return recording->phase < RECORDING_RUNNING ? "its mapped files to be read" : "its last stacks to be unwound";
+}
+
 int64_t recording_rests_until(const struct recording *recording)
 {
 	const struct watch *watch = &recording->watch;
 	bool has_work = !watch->settled || watch->needs_repair || watch->needs_judging || watch->needs_scan ||
-			watch->ran_since_check || recording->setup.options.heap_bytes ||
+			watch->ran_since_check || watch->ticked_last_step || recording->setup.options.heap_bytes ||
 			saved_maps_is_busy(recording->saved_maps);
 	return has_work ? 0 : recording->next_collect_ns;
 }
@@ -357,7 +362,7 @@ struct recording *recording_new(const struct recording_setup *setup)
 	struct recording *recording = g_new0(struct recording, 1);
 	recording->setup = *setup;
 	recording->link = LINK_EMPTY;
-	recording->first_order.trigger_fd = -1;
+	recording->first_order.trigger_fd = recording->watch.status_fd = -1;
 	recording->cpu_ns = setup->first_cpu_ns;
 	recording->row.key = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
 	if (may_be_go(setup)) {
@@ -379,6 +384,7 @@ void recording_free(struct recording *recording)
 	arena_unref(recording->arena);
 	link_clear(&recording->link);
 	fd_close(recording->first_order.trigger_fd);
+	fd_close(recording->watch.status_fd);
 	error_free(recording->first_order.refusal);
 	error_free(recording->failure);
 	g_free(recording->end_reason);

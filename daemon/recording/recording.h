@@ -6,11 +6,15 @@
 
 #include <jansson.h>
 
+#include "common/clock.h"
 #include "common/options.h"
 #include "daemon/ingest/channel.h"
 #include "daemon/ingest/ingest.h"
 #include "daemon/recording/stages.h"
 #include "daemon/recording/threads.h"
+
+/* At each multiple of this, all recordings are collected and then committed: a crash of the daemon loses no more. */
+#define RECORDING_COLLECT_NS (1500 * NS_PER_MS)
 
 enum recording_phase {
 	RECORDING_PREPARING, /* Finding out whether it is Go. */
@@ -62,7 +66,8 @@ struct shortfall {
 
 struct watch {
 	bool settled; /* Its seccomp filters have stopped changing. */
-	bool needs_repair, needs_judging, needs_scan, ran_since_check, ran_since_thorough, ran_last_step;
+	bool needs_repair, needs_judging, needs_scan, ran_since_check, ran_since_thorough, ticked_last_step;
+	int status_fd;
 	int64_t settles_ns, next_check_ns, next_scan_ns, next_thorough_ns, next_repair_ns, lively_until_ns;
 	int64_t uncovered_mark_ns;
 	uint64_t ticked_ns;
@@ -125,5 +130,7 @@ bool recording_is_starting(const struct recording *recording);
 bool recording_has_passed(const struct recording *recording, int64_t time_ns);
 /* Whether it should be looked at more often for now. */
 bool recording_is_lively(const struct recording *recording, int64_t now_ns);
+/* What keeps one that has been given an end from being done, in words. */
+const char *recording_awaits(const struct recording *recording);
 /* Until when a running one needs no step, as long as its process does not run and it does not ask for one. */
 int64_t recording_rests_until(const struct recording *recording);

@@ -9,9 +9,11 @@
 
 #define MAX_HZ 1000
 #define BUCKET_NS (10 * NS_PER_S)
-/* Sums are written each second, unless that would be more rows than this a second. */
+/* Sums are written at each collection, unless that would be more rows than this a second. */
 #define ROWS_PER_SECOND 200
-#define LONGEST_HOLD_NS (5 * NS_PER_S)
+#define LONGEST_HOLD_NS (4 * NS_PER_S)
+/* By then an idle thread has been looked at again, and has nothing more to add to a bucket that is over. */
+#define LATE_NS NS_PER_S
 
 /* Waits that make one row. */
 struct sum {
@@ -25,8 +27,8 @@ struct wall {
 	struct waits *waits; /* NULL if they could not be watched. */
 	struct error *failure;
 	int64_t period_ns, uncounted_ns;
-	GHashTable *sums;
-	int64_t written_ns;
+	GHashTable *sums, *idle_sums;
+	int64_t written_ns, last_unix_ns;
 	bool collect_is_routine, is_flushing;
 };
 
@@ -99,14 +101,47 @@ static void write_row(struct wall *wall, const struct sum *sum)
 	batch_add_sample(batch, &row);
 }
 
-static void write_sums(struct wall *wall)
+struct writing {
+	struct wall *wall;
+	int64_t until_ns;
+};
+
+static gboolean write_if_over(void *key, UNUSED void *value, void *context)
 {
-	GHashTableIter iterator;
-	g_hash_table_iter_init(&iterator, wall->sums);
-	for (void *sum; g_hash_table_iter_next(&iterator, &sum, NULL);)
-		write_row(wall, sum);
-	g_hash_table_remove_all(wall->sums);
-	wall->written_ns = clock_monotonic_ns();
+	const struct sum *sum = key;
+	const struct writing *writing = context;
+	if (clock_next_multiple_ns(sum->unix_ns, BUCKET_NS) > writing->until_ns)
+		return false;
+	write_row(writing->wall, sum);
+	return true;
+}
+
+/* Those whose bucket has ended by that Unix time. */
+static void write_sums(struct wall *wall, GHashTable *sums, int64_t until_ns)
+{
+	g_hash_table_foreach_remove(sums, write_if_over, &(struct writing){wall, until_ns});
+}
+
+static void write_all(struct wall *wall)
+{
+	write_sums(wall, wall->sums, INT64_MAX);
+	write_sums(wall, wall->idle_sums, INT64_MAX);
+}
+
+/* Where many threads idle, each gets one row a bucket, written once. */
+static void write_due(struct wall *wall)
+{
+	int64_t now_ns = clock_monotonic_ns();
+	if (now_ns - wall->written_ns >=
+	    MIN(g_hash_table_size(wall->sums) * NS_PER_S / ROWS_PER_SECOND, LONGEST_HOLD_NS)) {
+		write_sums(wall, wall->sums, INT64_MAX);
+		wall->written_ns = now_ns;
+	}
+	/* After the clock has stepped back, the end of a bucket can be far off. */
+	int64_t unix_ns = clock_unix_ns();
+	bool may_hold = g_hash_table_size(wall->idle_sums) > ROWS_PER_SECOND && unix_ns >= wall->last_unix_ns;
+	wall->last_unix_ns = unix_ns;
+	write_sums(wall, wall->idle_sums, may_hold ? unix_ns - LATE_NS : INT64_MAX);
 }
 
 static void add_to_task(struct wall *wall, const struct sum *sum)
@@ -146,14 +181,15 @@ static void on_stretch(void *context, const struct stretch *stretch)
 		write_row(wall, &key);
 		return;
 	}
-	struct sum *sum = g_hash_table_lookup(wall->sums, &key);
+	GHashTable *sums = stretch->is_idle ? wall->idle_sums : wall->sums;
+	struct sum *sum = g_hash_table_lookup(sums, &key);
 	if (sum) {
 		sum->stretch.duration_ns += stretch->duration_ns;
 		return;
 	}
 	key.stretch = stretch_copy(stretch);
 	layout_ref(key.layout);
-	g_hash_table_add(wall->sums, g_memdup2(&key, sizeof(key)));
+	g_hash_table_add(sums, g_memdup2(&key, sizeof(key)));
 }
 
 static void *start(struct recording *recording)
@@ -164,7 +200,8 @@ static void *start(struct recording *recording)
 	struct wall *wall = g_new(struct wall, 1);
 	*wall = (struct wall){.recording = recording,
 			      .period_ns = NS_PER_S / MIN(rows_delivered_hz(recording), MAX_HZ),
-			      .sums = g_hash_table_new_full(hash_sum, equal_sums, free_sum, NULL)};
+			      .sums = g_hash_table_new_full(hash_sum, equal_sums, free_sum, NULL),
+			      .idle_sums = g_hash_table_new_full(hash_sum, equal_sums, free_sum, NULL)};
 	struct waits_setup setup = {.event = recording->setup.stages->event,
 				    .unwinder = recording->setup.stages->unwinder,
 				    .saved_maps = recording->saved_maps,
@@ -189,12 +226,11 @@ static void step(void *state, const struct pulse *pulse)
 static void collect(void *state)
 {
 	struct wall *wall = state;
-	int64_t hold_ns = MIN(g_hash_table_size(wall->sums) * NS_PER_S / ROWS_PER_SECOND, LONGEST_HOLD_NS);
 	if (!wall->collect_is_routine && wall->waits) {
 		wall->is_flushing = true;
 		waits_catch_up(wall->waits);
-	} else if (clock_monotonic_ns() - wall->written_ns >= hold_ns) {
-		write_sums(wall);
+	} else {
+		write_due(wall);
 	}
 	wall->collect_is_routine = false;
 }
@@ -203,7 +239,7 @@ static bool has_passed(void *state, UNUSED int64_t time_ns)
 {
 	struct wall *wall = state;
 	if (wall->is_flushing && waits_has_caught_up(wall->waits)) {
-		write_sums(wall);
+		write_all(wall);
 		wall->is_flushing = false;
 	}
 	return !wall->is_flushing;
@@ -224,10 +260,11 @@ static void add_notes(void *state, json_t *notes)
 static void finish(void *state)
 {
 	struct wall *wall = state;
-	write_sums(wall);
+	write_all(wall);
 	waits_free(wall->waits);
 	error_free(wall->failure);
 	g_hash_table_unref(wall->sums);
+	g_hash_table_unref(wall->idle_sums);
 	g_free(wall);
 }
 

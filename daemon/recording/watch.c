@@ -1,6 +1,8 @@
 /* Keeps a recording's threads sampled. */
 #include "daemon/recording/watch.h"
 
+#include <fcntl.h>
+
 #include "common/clock.h"
 #include "common/log.h"
 #include "daemon/inject/signals.h"
@@ -147,9 +149,11 @@ static void check_status(struct recording *recording, int64_t now_ns)
 	struct watch *watch = &recording->watch;
 	watch->next_check_ns = now_ns + CHECK_INTERVAL_NS;
 	watch->ran_since_check = false;
-	struct proc_status status;
-	CLEANUP(error_free) struct error *err = proc_status(recording->setup.proc_fd, 0, &status);
-	if (err || !status.size_bytes)
+	if (watch->status_fd < 0)
+		watch->status_fd = proc_open_file(recording->setup.proc_fd, 0, "status", O_RDONLY);
+	struct proc_vitals status;
+	CLEANUP(error_free) struct error *err = proc_vitals(watch->status_fd, &status);
+	if (err)
 		return;
 	if (status.seccomp_filters != watch->seccomp_filters)
 		unsettle(recording, now_ns);
@@ -207,8 +211,8 @@ static bool image_is_gone(struct recording *recording, const struct pulse *pulse
 	bool ticked = ticked_ns != watch->ticked_ns;
 	watch->ticked_ns = ticked_ns;
 	/* Once more after it has gone quiet, for an exec that came just after a tick. */
-	bool may_be_gone = watch->ran_last_step || pulse->ran;
-	watch->ran_last_step = pulse->ran;
+	bool may_be_gone = watch->ticked_last_step || pulse->ran;
+	watch->ticked_last_step = ticked;
 	return may_be_gone && !ticked && proc_memory_is_gone(recording->link.mem_fd);
 }
 
@@ -253,6 +257,7 @@ void watch_begin(struct recording *recording)
 		.seccomp_filters = recording->first_order.seccomp_filters,
 		.needs_repair = recording->first_order.result == ARM_SIGNAL_TAKEN,
 		.needs_scan = true,
+		.status_fd = -1,
 		.first_signal = recording->signal,
 	};
 	if (recording->first_order.tid != recording->setup.pid || recording->first_order.result != ARM_DONE) {

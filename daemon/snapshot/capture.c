@@ -70,7 +70,8 @@ static struct error *read_once(const struct capture *capture, struct captured *t
 	struct schedule before = {0}, after = {0};
 	struct look look;
 	look_at_schedule(schedule_fd, &before);
-	TRY(look_at_thread(capture->proc_fd, thread->tid, &look));
+	CLEANUP(fd_close) int stat_fd = proc_open_file(capture->proc_fd, thread->tid, "stat", O_RDONLY);
+	TRY(look_at_thread(capture->proc_fd, thread->tid, stat_fd, &look));
 	g_strlcpy(thread->name, look.name, sizeof(thread->name));
 	thread->state = look.state ?: "running";
 	if (!look.state)

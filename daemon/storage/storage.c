@@ -6,7 +6,7 @@
 #include "db/parcel.h"
 #include "db/unnamed.h"
 
-#define COMMIT_AFTER_US 900000
+#define COMMIT_AFTER_US 1600000
 #define TIMER_SLACK_US 50000
 /* How much may pile up while the disk, or another writer, keeps a commit waiting. */
 #define MAX_BATCH_BYTES (256 << 20)
@@ -234,6 +234,12 @@ void storage_commit(struct storage *storage, storage_done *done, void *context)
 		g_array_append_vals(storage->waiters, &(struct waiter){done, context}, 1);
 	/* From the loop, since the caller may still hold the batch. */
 	set_timer(storage, 0);
+}
+
+void storage_commit_if_any(struct storage *storage)
+{
+	if (storage->timer_set)
+		on_timer(NULL, 0, storage);
 }
 
 void storage_on_unnamed(struct storage *storage, storage_unnamed *unnamed, void *context)

@@ -21,7 +21,7 @@ void storage_close(struct storage *storage);
 void storage_set_limits(struct storage *storage, const struct storage_limits *limits);
 
 /*
- * The batch being filled; it is committed within a second. It and its handles are good until control returns to the
+ * The batch being filled; it is committed within 1.7 s. It and its handles are good until control returns to the
  * event loop, and beyond that for as long as storage_batch_number() stays the same.
  */
 struct batch *storage_batch(struct storage *storage);
@@ -30,6 +30,8 @@ uint64_t storage_batch_number(const struct storage *storage);
 /* Commits now, and calls back once all that was added before is stored, or lost with err, which is only lent. */
 typedef void storage_done(void *context, const struct error *err);
 void storage_commit(struct storage *storage, storage_done *done, void *context);
+/* Starts a commit at once if the batch has been asked for. Nobody may be holding it. */
+void storage_commit_if_any(struct storage *storage);
 
 /* Told of code frames that a commit stored for the first time, without a name, before that commit's callbacks. */
 typedef void storage_unnamed(void *context, const char *identity, const uint64_t *addresses, size_t count);

@@ -37,10 +37,13 @@ static const char *name_state(int proc_fd, pid_t tid, char letter, const struct 
 	return name ?: call->number < 0 ? "page_fault" : "unknown_call";
 }
 
-struct error *look_at_thread(int proc_fd, pid_t tid, struct look *ret)
+struct error *look_at_thread(int proc_fd, pid_t tid, int stat_fd, struct look *ret)
 {
-	g_autofree char *stat = NULL;
-	TRY(proc_read(proc_fd, tid, "stat", &stat, NULL));
+	char stat[128]; /* Up to its state; only numbers follow. */
+	ssize_t size = stat_fd < 0 ? -1 : pread(stat_fd, stat, sizeof(stat) - 1, 0);
+	if (size < 0 && errno != ENOENT && errno != ESRCH)
+		return error_from_errno(errno, "read its stat in /proc");
+	stat[MAX(size, 0)] = '\0';
 	const char *open = strchr(stat, '('), *close = strrchr(stat, ')');
 	if (!open || close < open || !close[1] || strchr("ZX", close[2]))
 		return error_new(ERROR_GONE, "thread %d has ended", tid);

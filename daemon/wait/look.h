@@ -14,8 +14,8 @@ struct look {
 	struct proc_call call;
 };
 
-/* ERROR_GONE also for a thread that has ended but is still listed. */
-MUST_USE struct error *look_at_thread(int proc_fd, pid_t tid, struct look *ret);
+/* stat_fd is its stat file, or -1 with errno set. ERROR_GONE also for a thread that has ended but is still listed. */
+MUST_USE struct error *look_at_thread(int proc_fd, pid_t tid, int stat_fd, struct look *ret);
 /* Reads an open schedstat file; false if the thread has ended. What was seen holds only if this has not moved since. */
 bool look_at_schedule(int fd, struct schedule *ret);
 

@@ -59,15 +59,17 @@ static void clear_reader(void *data)
 	g_cond_clear(&reader->wake);
 }
 
-static void look_at(struct wait_reader *reader, struct watched *watched, struct round *round)
+static void look_at(struct wait_reader *reader, GList *link, struct round *round)
 {
+	struct watched *watched = link->data;
 	enum watched_verdict verdict = watched_look(watched, round);
 	if (verdict != WATCHED_ENDED) {
-		g_queue_push_tail(verdict == WATCHED_IDLE ? &reader->idle : &reader->active, watched);
+		g_queue_push_tail_link(verdict == WATCHED_IDLE ? &reader->idle : &reader->active, link);
 		return;
 	}
 	g_hash_table_remove(reader->tids, GINT_TO_POINTER(watched_tid(watched)));
 	watched_free(watched);
+	g_list_free_1(link);
 	reader->saw_an_end = true;
 }
 
@@ -76,18 +78,19 @@ static void find_new_threads(struct wait_reader *reader, struct round *round)
 	/* The folder has a link for each thread; one that replaced another shows when that one's end is seen. */
 	struct stat folder;
 	int64_t now_ns = clock_monotonic_ns();
-	if (now_ns - reader->listed_ns < (int64_t)reader->listed_links * LISTING_PAUSE_NS_PER_THREAD ||
-	    fstatat(round->proc_fd, "task", &folder, 0) ||
+	if (now_ns - reader->listed_ns < (int64_t)reader->listed_links * LISTING_PAUSE_NS_PER_THREAD)
+		return;
+	reader->listed_ns = now_ns;
+	if (fstatat(round->proc_fd, "task", &folder, 0) ||
 	    (folder.st_nlink == reader->listed_links && !reader->saw_an_end))
 		return;
 	g_autoptr(GArray) tids = proc_list_threads(round->proc_fd);
 	for (size_t i = 0; i < tids->len; i++) {
 		pid_t tid = g_array_index(tids, pid_t, i);
 		if (g_hash_table_add(reader->tids, GINT_TO_POINTER(tid)))
-			look_at(reader, watched_new(tid), round);
+			look_at(reader, g_list_prepend(NULL, watched_new(tid)), round);
 	}
 	reader->listed_links = tids->len + 2;
-	reader->listed_ns = now_ns;
 	reader->saw_an_end = false;
 }
 
@@ -101,9 +104,9 @@ static void look_around(struct wait_reader *reader, struct round *round, bool at
 	size_t active = MIN(reader->active.length, at_all ? SIZE_MAX : looks_each_round(reader, ACTIVE_LOOKS));
 	size_t idle = MIN(reader->idle.length, at_all ? SIZE_MAX : looks_each_round(reader, IDLE_LOOKS));
 	while (active--)
-		look_at(reader, g_queue_pop_head(&reader->active), round);
+		look_at(reader, g_queue_pop_head_link(&reader->active), round);
 	while (idle--)
-		look_at(reader, g_queue_pop_head(&reader->idle), round);
+		look_at(reader, g_queue_pop_head_link(&reader->idle), round);
 	find_new_threads(reader, round);
 }
 

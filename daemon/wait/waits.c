@@ -5,7 +5,7 @@
 
 #include "common/clock.h"
 
-#define COLLECT_US 200000
+#define COLLECT_US 300000
 #define HURRIED_COLLECT_US 5000
 #define MAX_FRAMES 1024
 #define UNWINDS_AT_ONCE 32
@@ -105,7 +105,8 @@ static void collect(struct waits *waits)
 
 	unwind_more(waits);
 	pass_on(waits);
-	sd_event_source_set_time_relative(waits->timer, waits_has_caught_up(waits) ? COLLECT_US : HURRIED_COLLECT_US);
+	int64_t period_ns = (waits_has_caught_up(waits) ? COLLECT_US : HURRIED_COLLECT_US) * NS_PER_US;
+	sd_event_source_set_time(waits->timer, clock_next_multiple_ns(clock_monotonic_ns(), period_ns) / NS_PER_US);
 	sd_event_source_set_enabled(waits->timer, SD_EVENT_ONESHOT);
 }
 

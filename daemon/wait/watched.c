@@ -17,7 +17,7 @@ static atomic_int open_files;
 
 struct watched {
 	pid_t tid;
-	int schedule_fd;
+	int schedule_fd, stat_fd; /* The second only while it is active. */
 	bool has_ledger;
 	struct ledger ledger;
 	int64_t ran_ns, retry_ns;
@@ -44,20 +44,30 @@ void stretch_clear(struct stretch *stretch)
 struct watched *watched_new(pid_t tid)
 {
 	struct watched *watched = g_new(struct watched, 1);
-	*watched = (struct watched){.tid = tid, .schedule_fd = -1, .retry_ns = FIRST_RETRY_NS, .waiting.tid = tid};
+	*watched = (struct watched){
+		.tid = tid, .schedule_fd = -1, .stat_fd = -1, .retry_ns = FIRST_RETRY_NS, .waiting.tid = tid};
 	return watched;
 }
 
-static void close_schedule(struct watched *watched)
+static void open_file(const struct watched *watched, const struct round *round, const char *name, int *fd)
 {
-	if (watched->schedule_fd >= 0)
+	if (*fd >= 0)
+		return;
+	*fd = proc_open_file(round->proc_fd, watched->tid, name, O_RDONLY);
+	open_files += *fd >= 0;
+}
+
+static void close_file(int *fd)
+{
+	if (*fd >= 0)
 		open_files--;
-	fd_close(TAKE_FD(watched->schedule_fd));
+	fd_close(TAKE_FD(*fd));
 }
 
 void watched_free(struct watched *watched)
 {
-	close_schedule(watched);
+	close_file(&watched->schedule_fd);
+	close_file(&watched->stat_fd);
 	stretch_clear(&watched->waiting);
 	for (size_t i = 0; i < KNOWN_SITES; i++)
 		site_unref(watched->sites[i]);
@@ -71,13 +81,10 @@ pid_t watched_tid(const struct watched *watched)
 
 static bool read_schedule(struct watched *watched, const struct round *round, struct schedule *ret)
 {
-	if (watched->schedule_fd < 0) {
-		watched->schedule_fd = proc_open_file(round->proc_fd, watched->tid, "schedstat", O_RDONLY);
-		open_files += watched->schedule_fd >= 0;
-	}
+	open_file(watched, round, "schedstat", &watched->schedule_fd);
 	bool alive = look_at_schedule(watched->schedule_fd, ret);
 	if (open_files > MAX_OPEN_FILES)
-		close_schedule(watched);
+		close_file(&watched->schedule_fd);
 	return alive;
 }
 
@@ -116,7 +123,11 @@ static bool observe(struct watched *watched, struct round *round, const struct s
 		    struct stretch *seen)
 {
 	struct look look;
-	CLEANUP(error_free) struct error *err = look_at_thread(round->proc_fd, watched->tid, &look);
+	open_file(watched, round, "stat", &watched->stat_fd);
+	CLEANUP(error_free) struct error *err = look_at_thread(round->proc_fd, watched->tid, watched->stat_fd, &look);
+	/* Not for a first look, as most threads then stay idle. */
+	if (open_files > MAX_OPEN_FILES || watched->ledger.time_ns == now_ns)
+		close_file(&watched->stat_fd);
 	if (err && error_kind(err) != ERROR_GONE && !round->refusal)
 		round->refusal = error_copy(err);
 	if (err)
@@ -186,8 +197,12 @@ enum watched_verdict watched_look(struct watched *watched, struct round *round)
 	if (!still_waits)
 		watched->ran_ns = now_ns;
 	if (still_waits && !is_due_again(watched, watched->waiting.site, now_ns)) {
+		watched->waiting.is_idle = now_ns - watched->ran_ns > IDLE_AFTER_NS;
 		book_interval(watched, round, &schedule, &watched->waiting, now_ns);
-		return now_ns - watched->ran_ns > IDLE_AFTER_NS ? WATCHED_IDLE : WATCHED_ACTIVE;
+		if (!watched->waiting.is_idle)
+			return WATCHED_ACTIVE;
+		close_file(&watched->stat_fd);
+		return WATCHED_IDLE;
 	}
 	struct stretch seen = {.tid = watched->tid};
 	if (!observe(watched, round, &schedule, now_ns, &seen)) {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs inside the guest: installs the package, then runs each of $TESTS and sums up.
 set -u
-export HOME=/root patience=600 # Emulation is slow.
+export HOME=/root patience=600 HAZARD_SLOWNESS=10 # Emulation is slow.
 read -ra tests <<<"${TESTS:?}"
 echo 1 >/proc/sys/kernel/yama/ptrace_scope || exit
 echo "check-vm: Linux $(uname -r), $(systemctl --version | head -n 1) as PID 1, Yama at $(</proc/sys/kernel/yama/ptrace_scope)"

@@ -95,7 +95,7 @@ static void once_a_phase(void (*round)(void), int children, int64_t each_us)
 
 static void child_of_200_ms(void)
 {
-	once_a_phase(by_fork, 1, 200000);
+	once_a_phase(by_fork, 1, 200000 * hazard_slowness());
 }
 
 static void long_vfork(void)

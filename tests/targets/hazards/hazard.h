@@ -76,6 +76,13 @@ static inline void hazard_window(const char *name)
 	dprintf(STDERR_FILENO, "window: %s\n", name);
 }
 
+/* How many times slower than a real machine this one is, as under emulation. */
+static inline long hazard_slowness(void)
+{
+	const char *text = getenv("HAZARD_SLOWNESS");
+	return text ? strtol(text, NULL, 10) : 1;
+}
+
 /* About a microsecond a step. A macro, so that the time is its user's even where inlined functions are named. */
 #define spin(steps) \
 	for (unsigned long spins_left = (steps)*1000UL; spins_left > 0; spins_left--) \
