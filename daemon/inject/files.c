@@ -41,6 +41,7 @@ static struct error *map_shared(struct link *link, int fd)
 	shared->budget_ppm = link->budget_ppm;
 	shared->thread_count = 1;
 	shared->maps[0].generation = 1;
+	shared->threads[0].ns_tid = 0; /* Its page is then there when a thread is held. */
 	link->shared = shared;
 	return NULL;
 }
@@ -58,11 +59,15 @@ static int fetch_socket(const struct link *link, int remote_fd)
 	return TAKE_FD(fd);
 }
 
+struct error *files_prepare(struct link *link)
+{
+	TRY(files_new_memfd(SHARED_FILE_NAME, sizeof(struct shared), &link->shared_fd));
+	return map_shared(link, link->shared_fd);
+}
+
 static struct error *send_files(struct link *link)
 {
-	CLEANUP(fd_close) int shared_fd = -1;
-	TRY(files_new_memfd(SHARED_FILE_NAME, sizeof(struct shared), &shared_fd));
-	TRY(map_shared(link, shared_fd));
+	CLEANUP(fd_close) int shared_fd = TAKE_FD(link->shared_fd);
 	if (link->is_compact) {
 		link->arena_size = OWN_ARENA_BYTES;
 		TRY(files_new_memfd("profd-tables", link->arena_size, &link->own_arena_fd));
@@ -85,6 +90,8 @@ static struct error *send_files(struct link *link)
 /* With no socket to pass descriptors over, the agent makes the files and we reach them through /proc. */
 static struct error *adopt_files(struct link *link, struct tracee *tracee, const int remote_fds[2])
 {
+	fd_close(TAKE_FD(link->shared_fd));
+	munmap(TAKE(link->shared), sizeof(*link->shared));
 	CLEANUP(fd_close) int shared_fd = -1;
 	TRY(image_open_remote_memfd(tracee, remote_fds[0], &shared_fd));
 	TRY(fix_size(shared_fd, sizeof(struct shared)));

@@ -5,6 +5,8 @@
 
 #define OWN_ARENA_BYTES (16UL << 20)
 
+/* Makes the shared memory, before any thread has to wait for that. */
+MUST_USE struct error *files_prepare(struct link *link);
 /* Runs AGENT_OPEN, and leaves the agent ready for AGENT_START. image_fd is the target's, for the agent to close, or -1.
  */
 MUST_USE struct error *files_connect(struct link *link, struct tracee *tracee, int image_fd);

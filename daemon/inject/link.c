@@ -26,6 +26,7 @@ void link_clear(struct link *link)
 	fd_close(link->socket_fd);
 	fd_close(link->own_arena_fd);
 	fd_close(link->mem_fd);
+	fd_close(link->shared_fd);
 	identity_clear(&link->identity);
 	*link = LINK_EMPTY;
 }

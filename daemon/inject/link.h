@@ -28,6 +28,7 @@ struct link {
 	struct shared *shared;
 	int socket_fd, own_arena_fd; /* Either may be -1. */
 	int mem_fd;
+	int shared_fd; /* Until the agent has it. */
 	struct identity identity;
 	pid_t ns_pid;
 	uid_t uid;
@@ -37,13 +38,14 @@ struct link {
 	uint32_t max_slots; /* Our share of its user's timers. */
 	bool is_compact; /* Its address space is limited or locked, so mappings are kept small. */
 	uint64_t stack_bytes_left;
+	uint64_t stack_limit_bytes; /* Of its main thread. */
 	uint32_t denied; /* The enum call_group bits that some sampled thread may not use. */
 	uint64_t signals_lost;
 	struct stub_site site;
 	uint64_t image_addr, session;
 };
 
-#define LINK_EMPTY ((struct link){.socket_fd = -1, .own_arena_fd = -1, .mem_fd = -1})
+#define LINK_EMPTY ((struct link){.socket_fd = -1, .own_arena_fd = -1, .mem_fd = -1, .shared_fd = -1})
 /* Releases the daemon's side. */
 void link_clear(struct link *link);
 

@@ -27,7 +27,7 @@ static bool dispatches_own_calls(pid_t tid)
 
 struct error *session_admit(struct link *link, struct tracee *tracee, uint32_t needed, uint32_t *denied)
 {
-	TRY(access_check(&link->caller, link->proc_fd));
+	TRY(access_check_thread(&link->caller, link->proc_fd, tracee->tid));
 	if (tracee->status.has_shadow_stack)
 		return error_new(ERROR_UNSUPPORTED,
 				 "it runs with a shadow stack, under which profd's agent is untested");
@@ -110,7 +110,7 @@ void session_find_main_stack(const struct link *link, const struct maps *maps, s
 	const struct mapping *stack = maps_find_path(maps, "[stack]");
 	if (!stack || stack == maps->mappings)
 		return;
-	uint64_t room = MIN(proc_limit(link->proc_fd, "Max stack size"), MAX_MAIN_STACK_BYTES);
+	uint64_t room = MIN(link->stack_limit_bytes, MAX_MAIN_STACK_BYTES);
 	room = MIN(room, (stack->end - stack[-1].end) / 2);
 	thread->stack_start = MIN(stack->start, stack->end - room);
 	thread->stack_end = stack->end;

@@ -27,6 +27,7 @@ static struct error *take_shares(struct link *link, int live_fd, const struct pr
 		return error_new(ERROR_FULL,
 				 "its user is near RLIMIT_SIGPENDING, which also limits timers; raise that limit");
 
+	link->stack_limit_bytes = proc_limit(live_fd, "Max stack size");
 	const char *limit_name = "RLIMIT_AS";
 	uint64_t limit = proc_limit(live_fd, "Max address space");
 	uint64_t room = limit - MIN(status->size_bytes, limit);
@@ -105,6 +106,14 @@ static struct error *survey(struct link *link, struct maps **maps)
 	if (err && error_kind(err) != ERROR_GONE && link->mem_fd >= 0 && proc_memory_is_gone(link->mem_fd))
 		return exec_intervened();
 	return TAKE(err);
+}
+
+/* mem_fd is open by the check, so an exec after it shows when a thread is held. */
+static struct error *prepare(struct link *link, struct maps **maps)
+{
+	TRY(survey(link, maps));
+	TRY(access_check(&link->caller, link->proc_fd));
+	return files_prepare(link);
 }
 
 struct error *link_foresee(struct link *link)
@@ -220,10 +229,10 @@ struct error *link_start(struct link *link, void (*may_exec)(void *), void *cont
 	struct error *err = NULL;
 	if (may_exec) {
 		TRY(hold_after_exec(tracer, may_exec, context, &tracee));
-		err = survey(link, &maps);
+		err = prepare(link, &maps);
 	} else {
 		TRY(refusal_check(link->pid, link->proc_fd));
-		TRY(survey(link, &maps));
+		TRY(prepare(link, &maps));
 		TRY(pick_thread(tracer, &(struct pick){.is_go = link->is_go}, &tracee));
 	}
 	return explain_loss(link, tracee_finish(&tracee, err ? err : inject(link, &tracee, maps, first)));

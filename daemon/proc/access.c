@@ -98,3 +98,14 @@ struct error *access_check(const struct caller *caller, int proc_fd)
 	}
 	return seen_alive ? NULL : error_new(ERROR_GONE, "it has exited, or is a zombie");
 }
+
+struct error *access_check_thread(const struct caller *caller, int proc_fd, pid_t tid)
+{
+	if (caller->uid == 0)
+		return NULL;
+	g_autofree char *path = g_strdup_printf("task/%d", tid);
+	struct credentials thread = {0};
+	TRY(read_credentials(caller, proc_fd, path, &thread));
+	TRY(judge(caller, &thread));
+	return thread.has_memory ? NULL : error_new(ERROR_GONE, "the thread has ended");
+}

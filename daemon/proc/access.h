@@ -15,3 +15,8 @@ struct caller {
  * exec or change of ids: the injector asks again while it holds a thread stopped. Safe from any thread.
  */
 MUST_USE struct error *access_check(const struct caller *caller, int proc_fd);
+/*
+ * The same for one thread, which is quick enough to do while it is held. Where all have passed before, that is enough:
+ * only exec adds privileges, and it leaves one thread.
+ */
+MUST_USE struct error *access_check_thread(const struct caller *caller, int proc_fd, pid_t tid);

@@ -45,7 +45,7 @@ static struct error *read_stopped(const struct capture *capture, struct captured
 	struct tracee tracee;
 	struct pick pick = {.tids = &thread->tid, .tid_count = 1, .only_at_once = !is_running};
 	TRY(pick_thread(capture->tracer, &pick, &tracee));
-	struct error *err = access_check(capture->caller, capture->proc_fd);
+	struct error *err = access_check_thread(capture->caller, capture->proc_fd, thread->tid);
 	if (!err && !stopped_read_regs(thread->tid, &thread->regs))
 		err = error_new(ERROR_GONE, "the thread has ended");
 	if (!err)

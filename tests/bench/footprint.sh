@@ -6,18 +6,22 @@
 rounds=${ROUNDS:-9}
 start_daemon
 
-for threads in 1 100 1000; do
+# The napping thread is the one that takes the agent in; among sleeping ones, the spinning thread is armed afterwards.
+# With both, the machine is not idle: they share a CPU.
+echo "Longest pause of any thread at a first attach, in µs:"
+for scene in spinning.1 napping.1 spinning.1000 napping.1000 napping.10000 both.1000; do
 	for ((round = 0; round < rounds; round++)); do
-		start_gaps pause "$targets/gaps" threads "$threads"
+		start_gaps pause "$targets/gaps" "${scene%.*}" "${scene#*.}"
+		sleep 0.1
 		ask pause "" >/dev/null
 		sleep 0.3
-		ask pause "" >>"quiet.$threads"
+		ask pause "" >>"quiet.$scene"
 		profctl attach "${pid_of[pause]}" 2>/dev/null
 		sleep 0.3
-		ask pause "" >>"attach.$threads"
+		ask pause "" >>"attach.$scene"
 		stop_gaps pause
 	done
-	echo "Longest pause of any thread with $threads threads, in µs: $(spread "attach.$threads" 0) at a first attach, $(spread "quiet.$threads" 0) without"
+	printf '  %-9s of %5d threads: %s, and %s without\n' "${scene%.*}" "${scene#*.}" "$(spread "attach.$scene" 0)" "$(spread "quiet.$scene" 0)"
 done
 
 echo "Agent code: $(size -A "$BUILDDIR/agent/image.so" | awk '$1 == ".text" { print $2 }') bytes"

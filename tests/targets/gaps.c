@@ -1,9 +1,11 @@
 /*
  * Measures the time that is taken from it, as gaps between readings of the clock. Each line of input starts a window.
- *   gaps depth FRAMES [empty]   spins under that many distinct frames. "MS HZ" prints the mean of the MS * HZ / 1000
- *                               longest gaps in microseconds. With "empty" it has a timer and a handler that does
- * nothing. gaps threads COUNT          one thread spins, one naps, the rest sleep. Every line prints the longest gap
- * since the last.
+ *
+ * gaps depth FRAMES [empty]
+ *   Spins under that many distinct frames. "MS HZ" prints the mean of the MS * HZ / 1000 longest gaps in microseconds.
+ *   With "empty" it has a timer and a handler that does nothing.
+ * gaps spinning|napping|both THREADS
+ *   One thread spins, or naps, or one does each; the rest sleep. Every line prints the longest gap since the last.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -121,17 +123,17 @@ static void *sleep_on(void *unused)
 	return unused;
 }
 
-static void watch_pauses(long threads)
+static void watch_pauses(const char *how, long threads)
 {
 	pthread_t id;
 	for (long i = 1; i < threads; i++)
-		pthread_create(&id, NULL, i == 1 ? spin : sleep_on, NULL);
+		pthread_create(&id, NULL, i == 1 && !strcmp(how, "both") ? spin : sleep_on, NULL);
 	puts("ready");
 	struct pollfd input = {.fd = 0, .events = POLLIN};
-	struct timespec nap = {.tv_nsec = threads > 1 ? 50000 : 0};
+	struct timespec nap = {.tv_nsec = strcmp(how, "spinning") != 0 ? 50000 : 0};
 	char line[16];
 	for (unsigned long last = __rdtsc();; note_gap(&last)) {
-		for (int i = 0; threads == 1 && i < 1000; i++)
+		for (int i = 0; !nap.tv_nsec && i < 1000; i++)
 			note_gap(&last);
 		if (ppoll(&input, 1, &nap, NULL) <= 0)
 			continue;
@@ -153,8 +155,8 @@ int main(int argc, char **argv)
 	long count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
 	if (argc > 3)
 		start_empty_handler();
-	if (argc > 1 && !strcmp(argv[1], "threads"))
-		watch_pauses(count);
+	if (argc > 1 && strcmp(argv[1], "depth") != 0)
+		watch_pauses(argv[1], count);
 	else
 		levels[0]((int)(count < 127 ? count : 127));
 	return 0;
