@@ -17,7 +17,7 @@
 struct task {
 	struct module *module;
 	GArray *addresses;
-	int64_t added_ns;
+	int64_t started_ns; /* 0 while it is being gathered. */
 	bool with_file;
 };
 
@@ -133,7 +133,7 @@ static void start_next(struct lane *lane)
 	struct task *task;
 	while ((task = g_queue_peek_head(&lane->tasks)) && task->module->failed[lane->kind])
 		task_free(g_queue_pop_head(&lane->tasks));
-	if (!task)
+	if (!task || !task->started_ns)
 		return;
 	const struct module *module = task->module;
 	task->with_file = !module_is_overwritten(module);
@@ -160,8 +160,7 @@ static struct task *task_with_room(struct lane *lane, struct module *module)
 	}
 	if (lane->tasks.length == MAX_TASKS)
 		return NULL;
-	struct task task = {module_ref(module), g_array_new(FALSE, FALSE, sizeof(uint64_t)), clock_monotonic_ns(),
-			    false};
+	struct task task = {.module = module_ref(module), .addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
 	g_queue_push_tail(&lane->tasks, g_memdup2(&task, sizeof(task)));
 	return g_queue_peek_tail(&lane->tasks);
 }
@@ -176,6 +175,12 @@ void lane_add(struct lane *lane, struct module *module, const uint64_t *addresse
 		addresses += taken;
 		count -= taken;
 	}
+}
+
+void lane_start(struct lane *lane)
+{
+	for (GList *link = lane->tasks.tail; link && !((struct task *)link->data)->started_ns; link = link->prev)
+		((struct task *)link->data)->started_ns = clock_monotonic_ns();
 	if (!lane->lookup)
 		start_next(lane);
 }
@@ -184,7 +189,7 @@ bool lane_has_work(const struct lane *lane, int64_t from_ns, int64_t to_ns)
 {
 	for (GList *link = lane->tasks.head; link; link = link->next) {
 		const struct task *task = link->data;
-		if (task->added_ns >= from_ns && task->added_ns <= to_ns)
+		if (task->started_ns >= from_ns && task->started_ns <= to_ns)
 			return true;
 	}
 	return false;

@@ -27,6 +27,7 @@ struct module *module_new(int fd, const char *path, int root_fd, const struct fi
 	*module = (struct module){
 		.serial = ++last_serial,
 		.references = 1,
+		.opened_ns = clock_monotonic_ns(),
 		.fd = fd,
 		.root_fd = root_fd < 0 || is_own_root(root_fd) ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 3),
 		.path = g_strdup(path),

@@ -7,7 +7,7 @@
 struct module {
 	uint64_t serial; /* Never used twice. */
 	unsigned references;
-	int64_t released_ns; /* When the last reference went. */
+	int64_t opened_ns, released_ns; /* When the last reference went. */
 	int fd, root_fd;
 	char *path;
 	struct file_version version;

@@ -16,6 +16,10 @@
 #define NAMES_PATIENCE_NS (30 * NS_PER_S)
 #define LINES_PATIENCE_NS (10 * NS_PER_S)
 #define SETTLE_CHECK_US (250 * 1000)
+/* Asking a worker costs more than naming the few new addresses of a module that is no longer new: those are gathered.
+ */
+#define NEW_MODULE_NS (10 * NS_PER_S)
+#define GATHER_NS (6 * NS_PER_S)
 
 struct waiter {
 	int64_t since_ns;
@@ -31,7 +35,7 @@ struct symbols {
 	GHashTable *modules; /* By file_version. */
 	struct module *vdso;
 	GQueue waiters;
-	sd_event_source *settle, *sweep;
+	sd_event_source *settle, *sweep, *gather;
 	struct sweep *sweeping;
 };
 
@@ -50,6 +54,19 @@ static void arm(sd_event_source *timer, uint64_t delay_us)
 {
 	sd_event_source_set_time(timer, g_get_monotonic_time() + delay_us);
 	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static void start_lanes(struct symbols *symbols)
+{
+	sd_event_source_set_enabled(symbols->gather, SD_EVENT_OFF);
+	lane_start(symbols->names);
+	lane_start(symbols->lines);
+}
+
+static int on_gathered(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *symbols)
+{
+	start_lanes(symbols);
+	return 0;
 }
 
 static int on_settle(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *context)
@@ -79,6 +96,7 @@ static void on_progress(void *context)
 
 void symbols_settle(struct symbols *symbols, void (*done)(void *context), void *context)
 {
+	start_lanes(symbols);
 	struct waiter waiter = {clock_monotonic_ns(), done, context};
 	g_queue_push_tail(&symbols->waiters, g_memdup2(&waiter, sizeof(waiter)));
 	arm(symbols->settle, 0);
@@ -111,6 +129,11 @@ static void on_unnamed(void *context, const char *identity, const uint64_t *addr
 		return;
 	lane_add(symbols->names, module, addresses, count);
 	lane_add(symbols->lines, module, addresses, count);
+	int64_t now_ns = clock_monotonic_ns();
+	if (now_ns < module->opened_ns + NEW_MODULE_NS)
+		start_lanes(symbols);
+	else if (sd_event_source_get_enabled(symbols->gather, NULL) == 0)
+		arm(symbols->gather, (clock_next_multiple_ns(now_ns, GATHER_NS) - now_ns) / NS_PER_US);
 }
 
 static gboolean is_released(UNUSED void *key, void *value, void *before_ns)
@@ -164,6 +187,7 @@ struct symbols *symbols_new(sd_event *event, struct storage *storage, void (*des
 	symbols->lines = lane_new(event, storage, LANE_DEBUG, on_progress, symbols);
 	symbols->modules = g_hash_table_new_full(hash_version, equal_versions, NULL, (GDestroyNotify)module_free);
 	if (sd_event_add_time(event, &symbols->settle, CLOCK_MONOTONIC, 0, 1, on_settle, symbols) < 0 ||
+	    sd_event_add_time(event, &symbols->gather, CLOCK_MONOTONIC, 0, 0, on_gathered, symbols) < 0 ||
 	    sd_event_add_time(event, &symbols->sweep, CLOCK_MONOTONIC, 0, 0, on_sweep, symbols) < 0)
 		g_error("no memory for an event source");
 	storage_on_unnamed(storage, on_unnamed, symbols);
@@ -182,6 +206,7 @@ void symbols_free(struct symbols *symbols)
 	g_queue_clear_full(&symbols->waiters, g_free);
 	sd_event_source_disable_unref(symbols->settle);
 	sd_event_source_disable_unref(symbols->sweep);
+	sd_event_source_disable_unref(symbols->gather);
 	g_hash_table_unref(symbols->modules);
 	g_free(symbols);
 }
