@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "common/clock.h"
@@ -100,6 +101,9 @@ static int seize(struct tracer *tracer, pid_t tid)
 
 struct error *tracer_seize(struct tracer *tracer, pid_t tid)
 {
+	/* From now on a thread of the target may be waiting for us, so where that is allowed we go before other work.
+	 */
+	setpriority(PRIO_PROCESS, gettid(), -15);
 	int failure = seize(tracer, tid);
 	/* Through proc_fd, this also shows that the number has not gone to another process. */
 	struct proc_status status;

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #define STACK_BYTES (512 * 1024UL)
 
@@ -21,8 +20,6 @@ struct job {
 static void *run_thread(void *data)
 {
 	struct job *job = data;
-	/* It may hold a target's thread stopped, so where that is allowed it goes before other work. */
-	setpriority(PRIO_PROCESS, gettid(), -15);
 	job->err = job->calls->run(job, job->context);
 	job->finished = true;
 	eventfd_write(job->wake_fd, 1);
