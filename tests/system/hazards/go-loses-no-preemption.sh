@@ -3,10 +3,8 @@
 # shellcheck source=tests/system/lib.sh
 . "$SRCDIR/tests/system/lib.sh"
 
-need go
-GOCACHE=$work/cache CGO_ENABLED=0 go build -o preempted "$SRCDIR/tests/targets/hazards/preempted.go"
 start_daemon
-spawn ./preempted >target.log
+spawn "$targets/hazards/preempted" >target.log
 target=$spawned
 wait_until grep -qx ready target.log
 has_answered() { [ "$(grep -c alive target.log)" = "$1" ]; }

@@ -3,9 +3,7 @@
 # shellcheck source=tests/system/hazards/servers.sh
 . "$SRCDIR/tests/system/hazards/servers.sh"
 
-need go
-GOCACHE=$work/cache CGO_ENABLED=0 go build -o server "$SRCDIR/tests/targets/hazards/server.go"
-use_test_server ./server
+use_test_server "$hazards/server"
 
 load() {
 	get "/profile?seconds=$seconds" >own.pprof &
