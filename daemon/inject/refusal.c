@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 struct error *refusal_if_traced(const struct proc_status *status)
@@ -28,8 +29,14 @@ struct error *refusal_if_filtered(const struct seccomp_verdict *verdict, uint32_
 			 verdict->denied_calls[__builtin_ctz(verdict->denied_groups & needed)]);
 }
 
-struct error *refusal_not_permitted(void)
+struct error *refusal_not_permitted(int proc_fd)
 {
+	/* The files of a process that is not dumpable belong to root: proc(5). Then Yama is not what is in the way. */
+	struct stat file;
+	if (geteuid() && !fstatat(proc_fd, "status", &file, 0) && file.st_uid != geteuid())
+		return error_new(
+			ERROR_DENIED,
+			"no permission to trace it: it is setuid, another user's or not dumpable; run as root");
 	g_autofree char *scope = NULL;
 	if (g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) && atoi(scope) > 0)
 		return error_new(ERROR_DENIED,
@@ -45,7 +52,7 @@ static struct error *check_executable(int proc_fd)
 	TRY(proc_open_live(proc_fd, &live_fd));
 	CLEANUP(fd_close) int mem_fd = proc_open_file(live_fd, 0, "mem", O_RDONLY);
 	if (mem_fd < 0)
-		return errno == EACCES || errno == EPERM ? refusal_not_permitted()
+		return errno == EACCES || errno == EPERM ? refusal_not_permitted(proc_fd)
 							 : error_new(ERROR_GONE, "it has exited");
 	/* A program that we may run but not read is told by its registers instead, once a thread is stopped. */
 	CLEANUP(fd_close) int exe_fd = proc_open_file(live_fd, 0, "exe", O_RDONLY);

@@ -10,6 +10,6 @@ MUST_USE struct error *refusal_check_kind(pid_t pid, int proc_fd);
 MUST_USE struct error *refusal_check(pid_t pid, int proc_fd);
 /* ERROR_BUSY if the tracer is a thread of ours, which is about to end. */
 MUST_USE struct error *refusal_if_traced(const struct proc_status *status);
-MUST_USE struct error *refusal_not_permitted(void);
+MUST_USE struct error *refusal_not_permitted(int proc_fd);
 /* needed has the bits of the groups of calls that the caller cannot do without. */
 MUST_USE struct error *refusal_if_filtered(const struct seccomp_verdict *verdict, uint32_t needed);

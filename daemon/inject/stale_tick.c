@@ -31,11 +31,50 @@ static bool is_pending(const struct tracee *tracee)
 	return false;
 }
 
-static struct stop go_on(const struct tracee *tracee, int signal)
+static struct stop go_on(const struct tracee *tracee, enum __ptrace_request how, int signal)
 {
-	if (ptrace(PTRACE_CONT, tracee->tid, 0, signal))
+	if (ptrace(how, tracee->tid, 0, signal))
 		return (struct stop){.kind = STOP_GONE};
 	return tracer_wait(tracee->tracer, tracee->tid, clock_monotonic_ns() + PATIENCE_NS);
+}
+
+static bool swallow_if_tick(const struct tracee *tracee, struct stop *stop)
+{
+	siginfo_t info;
+	bool is_ours = !ptrace(PTRACE_GETSIGINFO, stop->tid, 0, &info) && is_tick(tracee, &info);
+	if (is_ours)
+		tracer_swallow(stop);
+	return is_ours;
+}
+
+/* Signals come one by one, before the thread runs. One that the program handles ends the call anyway. */
+static bool ends_call(const struct tracee *tracee, const struct stop *stop)
+{
+	return tracee->status.caught & SIGNAL_BIT(stop->signal);
+}
+
+static struct stop drop_pending(const struct tracee *tracee)
+{
+	struct stop stop = {0};
+	do
+		stop = go_on(tracee, PTRACE_CONT, stop.signal);
+	while (stop.kind == STOP_SIGNAL && !swallow_if_tick(tracee, &stop) && !ends_call(tracee, &stop));
+	return stop;
+}
+
+/*
+ * Any handler that runs before a timed sleep has been entered again makes the kernel forget how long it was to last. So
+ * the thread is led into the call, and is not detached there: that would take it out again.
+ */
+static struct stop lead_into_sleep(const struct tracee *tracee)
+{
+	struct stop stop = {0};
+	do
+		stop = go_on(tracee, PTRACE_SYSCALL, stop.signal);
+	while (stop.kind == STOP_SIGNAL && (swallow_if_tick(tracee, &stop) || !ends_call(tracee, &stop)));
+	if (stop.kind == STOP_SYSCALL)
+		stop.kind = ptrace(PTRACE_CONT, tracee->tid, 0, 0) ? STOP_GONE : STOP_TIMEOUT;
+	return stop;
 }
 
 struct stop stale_tick_drop(const struct tracee *tracee)
@@ -45,15 +84,10 @@ struct stop stale_tick_drop(const struct tracee *tracee)
 		return stop;
 	/* The kernel sends the signals of expired timers before any stop but a system call's. */
 	if (tracee->is_at_call && !ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0))
-		stop = go_on(tracee, 0);
-	if (stop.kind != STOP_EVENT || !is_pending(tracee))
+		stop = go_on(tracee, PTRACE_CONT, 0);
+	if (stop.kind != STOP_EVENT)
 		return stop;
-	/* Signals come one by one, before the thread runs. One that the program handles ends the call anyway. */
-	for (siginfo_t info; (stop = go_on(tracee, stop.signal)).kind == STOP_SIGNAL;) {
-		if (!ptrace(PTRACE_GETSIGINFO, stop.tid, 0, &info) && is_tick(tracee, &info))
-			tracer_swallow(&stop);
-		if (!stop.signal || tracee->status.caught & SIGNAL_BIT(stop.signal))
-			break;
-	}
-	return stop;
+	if (cpu_needs_restart_call(&tracee->home) && !tracer_saw_group_stop(tracee->tracer))
+		return lead_into_sleep(tracee);
+	return is_pending(tracee) ? drop_pending(tracee) : stop;
 }

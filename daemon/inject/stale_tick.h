@@ -8,6 +8,6 @@
 
 /*
  * Takes such a tick from a held thread that has its own registers and mask. Returns the stop at which the thread then
- * is; with STOP_TIMEOUT it has gone on, as the tick was withdrawn meanwhile.
+ * is. With STOP_TIMEOUT it has gone on, and stays traced until the tracer ends.
  */
 struct stop stale_tick_drop(const struct tracee *tracee);

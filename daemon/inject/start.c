@@ -81,7 +81,7 @@ static struct error *survey_image(struct link *link, struct maps **maps)
 	TRY(proc_open_live(link->proc_fd, &live_fd));
 	link->mem_fd = proc_open_file(live_fd, 0, "mem", O_RDWR);
 	if (link->mem_fd < 0)
-		return errno == EACCES ? refusal_not_permitted() : error_new(ERROR_GONE, "it has exited");
+		return errno == EACCES ? refusal_not_permitted(link->proc_fd) : error_new(ERROR_GONE, "it has exited");
 	if (is_being_loaded(live_fd))
 		return exec_intervened();
 	struct proc_status status;

@@ -18,6 +18,7 @@ struct tracer {
 	pid_t pid;
 	int proc_fd;
 	timer_t alarm;
+	bool saw_group_stop;
 };
 
 static _Thread_local volatile pid_t seizing_in; /* The process, while this thread is in PTRACE_SEIZE. */
@@ -63,7 +64,7 @@ struct error *tracer_new(pid_t pid, int proc_fd, struct tracer **ret)
 	if (timer_create(CLOCK_MONOTONIC, &event, &alarm))
 		return error_from_errno(errno, "create a timer");
 	*ret = g_new(struct tracer, 1);
-	**ret = (struct tracer){pid, proc_fd, alarm};
+	**ret = (struct tracer){.pid = pid, .proc_fd = proc_fd, .alarm = alarm};
 	return NULL;
 }
 
@@ -82,6 +83,11 @@ pid_t tracer_pid(const struct tracer *tracer)
 int tracer_proc_fd(const struct tracer *tracer)
 {
 	return tracer->proc_fd;
+}
+
+bool tracer_saw_group_stop(const struct tracer *tracer)
+{
+	return tracer->saw_group_stop;
 }
 
 /* Returns 0 or an errno. */
@@ -113,10 +119,11 @@ struct error *tracer_seize(struct tracer *tracer, pid_t tid)
 	if (!status.size_bytes)
 		return error_new(ERROR_GONE, "it has exited");
 	TRY(refusal_if_traced(&status));
-	return failure == EPERM ? refusal_not_permitted() : error_from_errno(failure, "trace thread %d", tid);
+	return failure == EPERM ? refusal_not_permitted(tracer->proc_fd)
+				: error_from_errno(failure, "trace thread %d", tid);
 }
 
-static struct stop describe(const struct tracer *tracer, const siginfo_t *info)
+static struct stop describe(struct tracer *tracer, const siginfo_t *info)
 {
 	struct stop stop = {.kind = STOP_GONE, .tid = info->si_pid};
 	if (info->si_code != CLD_TRAPPED) {
@@ -129,6 +136,7 @@ static struct stop describe(const struct tracer *tracer, const siginfo_t *info)
 		return stop;
 	}
 	int event = info->si_status >> 8;
+	tracer->saw_group_stop |= event == PTRACE_EVENT_STOP && (info->si_status & 0xff) != SIGTRAP;
 	if (event == PTRACE_EVENT_EXEC)
 		stop.kind = STOP_EXEC;
 	else if (event)
@@ -171,4 +179,15 @@ void tracer_let_go(const struct stop *stop)
 {
 	if (stop->kind != STOP_TIMEOUT && stop->kind != STOP_GONE)
 		ptrace(PTRACE_DETACH, stop->tid, 0, stop->signal);
+}
+
+void tracer_let_all_go(struct tracer *tracer)
+{
+	int options = WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL | __WNOTHREAD;
+	for (siginfo_t info; !waitid(P_ALL, 0, &info, options) && info.si_pid;) {
+		struct stop stop = describe(tracer, &info);
+		if (!stop.tid)
+			return;
+		tracer_let_go(&stop);
+	}
 }

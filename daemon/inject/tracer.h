@@ -17,6 +17,8 @@ void tracer_free(struct tracer *tracer); /* Accepts NULL. */
 DEFINE_CLEANUP(struct tracer *, tracer_free);
 pid_t tracer_pid(const struct tracer *tracer);
 int tracer_proc_fd(const struct tracer *tracer);
+/* Whether the process has been found stopped by a signal, which its threads must then stay. */
+bool tracer_saw_group_stop(const struct tracer *tracer);
 
 /* Does not stop the thread. Seizing it twice is fine. */
 MUST_USE struct error *tracer_seize(struct tracer *tracer, pid_t tid);
@@ -45,3 +47,5 @@ struct stop tracer_wait(struct tracer *tracer, pid_t tid, int64_t deadline_ns);
 void tracer_swallow(struct stop *stop);
 /* Detaches from a stopped thread, passing on the stop's signal. */
 void tracer_let_go(const struct stop *stop);
+/* The same for every thread that has stopped meanwhile. Use it between holds, where there are many. */
+void tracer_let_all_go(struct tracer *tracer);

@@ -109,6 +109,7 @@ struct error *capture_threads(pid_t pid, int proc_fd, const struct caller *calle
 	struct capture capture = {tracer, proc_fd, caller, MIN(MAX_STACK, MAX_TOTAL / MAX(tids->len, 1)),
 				  clock_monotonic_ns() + PATIENCE_NS};
 	for (size_t i = 0; i < tids->len; i++) {
+		tracer_let_all_go(tracer);
 		struct captured thread = {.tid = g_array_index(tids, pid_t, i)};
 		CLEANUP(error_free) struct error *err = read_thread(&capture, &thread);
 		if (err)

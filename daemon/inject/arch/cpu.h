@@ -19,6 +19,8 @@ long cpu_result(const cpu_regs *regs);
 void cpu_set_pc(cpu_regs *regs, uint64_t pc);
 /* Whether the thread was stopped in a system call that the kernel will restart. */
 bool cpu_will_restart(const cpu_regs *regs);
+/* Whether it will through restart_syscall, as timed sleeps do. */
+bool cpu_needs_restart_call(const cpu_regs *regs);
 /* If its call would go on through restart_syscall, has it start over instead, and returns true. */
 bool cpu_avoid_restart_call(cpu_regs *regs);
 /* If the stop made a call fail with EINTR, has it restart unless a handler runs, and returns true. */

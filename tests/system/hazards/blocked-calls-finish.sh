@@ -9,13 +9,15 @@ survives waits
 survives transfers
 
 # A stop must not let an owed tick into the call.
-start_hazard sleeps crowded-poll
-attach "$target"
-await_samples
-for _ in {1..80}; do profctl stack "$target" >stack.out || ask '?'; done
-ask '?'
-detach "$target"
-finish_hazard
+for variant in crowded-poll nappers; do
+	start_hazard sleeps "$variant"
+	attach "$target"
+	await_samples
+	for ((round = 0; round < 60 / ${HAZARD_SLOWNESS:-1}; round++)); do profctl stack "$target" >stack.out || ask '?'; done
+	ask '?'
+	detach "$target"
+	finish_hazard
+done
 
 # The agent resumes a wait that a tick has interrupted, once it may make system calls: it then also times itself.
 if start_hazard waits io_uring-often; then

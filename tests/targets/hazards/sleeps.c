@@ -50,6 +50,19 @@ static void in_crowded_poll(void)
 	CHECK(poll(crowd, crowd_size, 10) == 0);
 }
 
+static void nap_briefly(void)
+{
+	CHECK(nanosleep(&nap, NULL) == 0);
+	spin(30);
+}
+
+/* Threads that sleep at once, so that their timers are long overdue when a kernel tick finds them running. */
+static void start_nappers(void)
+{
+	for (int i = 0; i < 40; i++)
+		start_worker(nap_briefly);
+}
+
 static void in_select(void)
 {
 	struct timeval left = {.tv_usec = NAP_US};
@@ -83,8 +96,12 @@ static void in_read(void)
 }
 
 static const struct variant variants[] = {
-	{"nanosleep", NULL, in_nanosleep}, {"poll", NULL, in_poll},
-	{"select", NULL, in_select},       {"futex", NULL, in_futex},
-	{"read", start_feeding, in_read},  {"crowded-poll", gather_crowd, in_crowded_poll},
+	{"nanosleep", NULL, in_nanosleep},
+	{"poll", NULL, in_poll},
+	{"select", NULL, in_select},
+	{"futex", NULL, in_futex},
+	{"read", start_feeding, in_read},
+	{"crowded-poll", gather_crowd, in_crowded_poll},
+	{"nappers", start_nappers, doze, .special = true},
 };
 HAZARD_MAIN(variants)

@@ -52,9 +52,14 @@ bool cpu_will_restart(const cpu_regs *regs)
 					     result == -ERESTARTNOHAND || result == -ERESTART_RESTARTBLOCK);
 }
 
+bool cpu_needs_restart_call(const cpu_regs *regs)
+{
+	return cpu_will_restart(regs) && cpu_result(regs) == -ERESTART_RESTARTBLOCK;
+}
+
 bool cpu_avoid_restart_call(cpu_regs *regs)
 {
-	if (!cpu_will_restart(regs) || cpu_result(regs) != -ERESTART_RESTARTBLOCK)
+	if (!cpu_needs_restart_call(regs))
 		return false;
 	regs->rax = -ERESTARTNOHAND;
 	return true;
