@@ -39,12 +39,12 @@ void link_renew_lease(struct link *link)
 bool link_will_probe(const struct link *link, bool settled)
 {
 	/* Go's stacks are all in its heap, and no filter that Go runs under can forbid the call that probes. */
-	return (settled || link->is_go) && !(link->denied & CALLS_PROBE);
+	return (settled || link->is_go) && !link->is_unjudged && !(link->denied & CALLS_PROBE);
 }
 
 void link_set_allowed(struct link *link, bool settled)
 {
-	uint32_t may = ~link->denied, allow = 0;
+	uint32_t may = link->is_unjudged ? 0 : ~link->denied, allow = 0;
 	allow |= may & CALLS_CORE ? ALLOW_CHORES : 0;
 	allow |= may & CALLS_SOCKET ? ALLOW_CLOSE_SOCKET : 0;
 	allow |= may & CALLS_HOOKS && may & CALLS_PROBE ? ALLOW_UNHOOK : 0;
@@ -103,8 +103,10 @@ static void block_all_again(struct link *link, struct tracer *tracer, const stru
 			    int signal)
 {
 	int64_t deadline_ns = clock_monotonic_ns() + STOP_PATIENCE_NS;
-	for (size_t i = 0; i < count && clock_monotonic_ns() < deadline_ns; i++)
+	for (size_t i = 0; i < count && clock_monotonic_ns() < deadline_ns; i++) {
+		tracer_let_all_go(tracer);
 		block_again(link, tracer, &unblocked[i], signal);
+	}
 }
 
 struct error *link_repair(struct link *link, const struct arm_order *unblocked, size_t count, bool *disarmed)
@@ -131,6 +133,7 @@ void link_judge(struct link *link, const pid_t *tids, size_t count)
 	for (size_t i = 0; !err && i < count; i++) {
 		struct tracee tracee;
 		uint32_t denied = 0;
+		tracer_let_all_go(tracer);
 		err = pick_thread(tracer, &(struct pick){.tids = &tids[i], .tid_count = 1, .is_go = link->is_go},
 				  &tracee);
 		err = tracee_finish(&tracee, err ? err : session_admit(link, &tracee, 0, &denied));
@@ -138,8 +141,7 @@ void link_judge(struct link *link, const pid_t *tids, size_t count)
 		if (err && error_kind(err) == ERROR_GONE)
 			g_clear_pointer(&err, error_free);
 	}
-	if (err)
-		link->denied = UINT32_MAX;
+	link->is_unjudged = err;
 	error_free(err);
 }
 

@@ -40,6 +40,7 @@ struct link {
 	uint64_t stack_bytes_left;
 	uint64_t stack_limit_bytes; /* Of its main thread. */
 	uint32_t denied; /* The enum call_group bits that some sampled thread may not use. */
+	bool is_unjudged; /* Some sampled thread may have a filter that has not been read, so nothing is allowed. */
 	uint64_t signals_lost;
 	struct stub_site site;
 	uint64_t image_addr, session;
@@ -86,7 +87,7 @@ void link_arm(struct link *link, struct arm_order *orders, size_t count);
  * A signal that it leaves is blocked again, as by link_stop().
  */
 MUST_USE struct error *link_repair(struct link *link, const struct arm_order *unblocked, size_t count, bool *disarmed);
-/* Adds to denied, from these threads' filters as they are now. */
+/* Adds to denied, from these threads' filters as they are now, and sets is_unjudged. */
 void link_judge(struct link *link, const pid_t *tids, size_t count);
 /* Has the agent make these patches, and fills in their results. */
 MUST_USE struct error *link_hook(struct link *link, struct heap_patch *patches, size_t count);

@@ -69,12 +69,12 @@ struct watch {
 	bool needs_repair, needs_judging, needs_scan, ran_since_check, ran_since_thorough, ticked_last_step;
 	int status_fd;
 	int64_t settles_ns, next_check_ns, next_scan_ns, next_thorough_ns, next_repair_ns, lively_until_ns;
-	int64_t uncovered_mark_ns;
+	int64_t uncovered_mark_ns, next_judging_ns;
 	uint64_t ticked_ns;
 	uint32_t seccomp_filters, thread_count;
 	GArray *job_items; /* What the running job works on. */
 	bool job_disarmed;
-	unsigned fruitless_scans;
+	unsigned fruitless_scans, failed_judgings;
 	unsigned signal_moves, signal_repairs;
 	int first_signal;
 };

@@ -78,7 +78,10 @@ json_t *status_notes(struct recording *recording)
 	if (census.unsampled)
 		status_note(notes, "%u of its threads are not sampled, such as %d (%s): %s", census.unsampled,
 			    census.example->tid, census.example->name, census.example->refusal);
-	if (recording->watch.settled && !(recording->link.shared->allow & ALLOW_PROBE))
+	if (recording->watch.failed_judgings)
+		status_note(notes, "its new seccomp filter could not be read yet, so stacks other than a thread's own "
+				   "are cut short");
+	else if (recording->watch.settled && !(recording->link.shared->allow & ALLOW_PROBE))
 		status_note(notes, "its seccomp filter forbids checking memory, so stacks other than a thread's own "
 				   "are cut short");
 	const char *trouble = storage_trouble(recording->setup.stages->storage);

@@ -11,6 +11,9 @@
 
 /* Programs sandbox themselves soon after they start, and one filter often follows another. */
 #define SETTLE_NS (2 * NS_PER_S)
+/* A thread that cannot be stopped safely is tried again, ever less often. */
+#define FIRST_JUDGING_PAUSE_NS NS_PER_S
+#define MAX_JUDGING_DOUBLINGS 10
 #define CHECK_INTERVAL_NS (180 * NS_PER_MS)
 #define THOROUGH_INTERVAL_NS NS_PER_S
 #define LIVELY_NS (300 * NS_PER_MS)
@@ -121,7 +124,11 @@ static struct error *run_judging(UNUSED struct job *job, void *context)
 static void on_judged(void *context, struct error *err)
 {
 	struct recording *recording = context;
-	recording->watch.needs_judging |= err != NULL;
+	struct watch *watch = &recording->watch;
+	watch->needs_judging |= err != NULL;
+	watch->next_judging_ns = clock_monotonic_ns() + (FIRST_JUDGING_PAUSE_NS << watch->failed_judgings);
+	watch->failed_judgings =
+		recording->link.is_unjudged ? MIN(watch->failed_judgings + 1, MAX_JUDGING_DOUBLINGS) : 0;
 	log_error(LOG_WARNING, err);
 	end_job(recording);
 }
@@ -133,7 +140,7 @@ static void start_due_job(struct recording *recording, int64_t now_ns)
 	static const struct job_calls judging = {.run = run_judging, .done = on_judged};
 	struct watch *watch = &recording->watch;
 	GArray *orders;
-	if (watch->needs_judging) {
+	if (watch->needs_judging || (watch->failed_judgings && now_ns >= watch->next_judging_ns)) {
 		watch->needs_judging = false;
 		start_job(recording, &judging, threads_armed(recording->threads));
 	} else if (watch->needs_repair) {

@@ -26,6 +26,18 @@ for _ in 1 2 3; do await_samples; done
 printf q 1<>board
 wait "$spawned" || fail "a program that confines itself ended with status $?"
 
+# While a new filter cannot be judged the handler makes no call, but not for ever.
+start_hazard sandboxed confined-beside-a-write
+attach "$target"
+both_are_sampled() { [ "$(grep -c '^signal: 23/70726f66' "/proc/$target/timers")" = 2 ]; }
+wait_until both_are_sampled
+ask n
+wait_until recording_has "$target" 'any(.notes[]; test("could not be read yet"))'
+ask n
+wait_until recording_has "$target" 'all(.notes[]; test("seccomp") | not)'
+ask '?'
+kill "$target"
+
 calls_in() {
 	local name
 	for name in $(systemd-analyze syscall-filter "$1" | awk '/^ +[@a-z_]/ { print $1 }'); do

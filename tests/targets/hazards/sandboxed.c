@@ -67,6 +67,38 @@ static void confine_after_start(void)
 	forbid_sending();
 }
 
+static int pipe_ends[2];
+static char bytes[1 << 20];
+
+static void *burn_then_write(void *unused)
+{
+	while (hazard_phase == 0)
+		burn();
+	CHECK(write(pipe_ends[1], bytes, sizeof(bytes)) == sizeof(bytes));
+	for (;;)
+		burn();
+	return unused;
+}
+
+static void start_writer(void)
+{
+	CHECK(pipe(pipe_ends) == 0 && pthread_create(&(pthread_t){0}, NULL, burn_then_write, NULL) == 0);
+}
+
+/* In phase 1 it adds a filter while a sampled thread is in a write that no stop may touch. Phase 2 ends the write. */
+static void confine_beside_a_write(void)
+{
+	static int done;
+	if (hazard_phase == 1 && done == 0) {
+		CHECK(read(pipe_ends[0], bytes, 1) == 1);
+		forbid(SYS_acct);
+	}
+	for (size_t left = sizeof(bytes) - 1; hazard_phase == 2 && done == 1 && left;)
+		left -= read(pipe_ends[0], bytes, left);
+	done = hazard_phase;
+	burn();
+}
+
 static void be_strict(void)
 {
 	hazard_makes_no_calls = true;
@@ -120,6 +152,7 @@ static const struct variant variants[] = {
 	{"chroot", enter_empty_root, burn},
 	{"no-timers", forbid_timers, burn, .special = true},
 	{"confined-after-start", confine_after_start, burn_deep, .special = true},
+	{"confined-beside-a-write", start_writer, confine_beside_a_write, .special = true},
 	{"strict", be_strict, burn, .special = true},
 	{"dispatch", dispatch_calls, burn, .special = true},
 	{"shadow-stack", use_shadow_stack, .special = true},
