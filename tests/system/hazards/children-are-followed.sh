@@ -36,7 +36,8 @@ ask n
 detach "$target"
 charged=$(kernel_seconds "$target")
 assert_between "$(ratio "$(family_seconds "$target")" "$charged")" 0.85 1.15 "stored share of 300 brief children"
-assert_between "$(ratio "$(family_seconds "$target" "leaf = '[unattributed]'")" "$charged")" 0.5 1.15 "unattributed"
+assert_between "$(ratio "$(family_seconds "$target" "leaf = '[unattributed]'")" "$charged")" \
+	"$(ratio 0.5 "${HAZARD_SLOWNESS:-1}")" 1.15 "unattributed"
 finish_hazard
 
 mkfifo go

@@ -9,7 +9,7 @@ target=$spawned
 wait_until grep -qx ready target.log
 has_answered() { [ "$(grep -c alive target.log)" = "$1" ]; }
 for ((cycle = 1; cycle <= ${CYCLES:-25}; cycle++)); do
-	profctl attach --quiet --duration 150ms "$target"
+	profctl attach --quiet --duration "$((150 * ${HAZARD_SLOWNESS:-1}))ms" "$target"
 	kill -USR1 "$target"
 	wait_until has_answered "$cycle"
 done

@@ -34,6 +34,9 @@ assert_refused 1 'run script: .*/setuid-id is setuid' "${as_user[@]}" profctl ru
 # Further down, it runs as it would alone.
 assert_equal "$("${as_user[@]}" profctl run --quiet -- sh -c 'steady for 50; exec setuid-id -u' | tail -n 1)" \
 	"$("${as_user[@]}" setuid-id -u)"
+install -m 4755 "$targets/steady" bin/setuid-steady
+"${as_user[@]}" profctl run --quiet -- sh -c 'steady for 50; exec setuid-steady for 1000' >/dev/null 2>setuid.log
+grep 'cannot follow.*it is setuid' setuid.log || fail "an exec of a setuid program was not given its reason"
 
 start_target steady
 assert_refused 1 'runs as another user' "${as_user[@]}" profctl attach "$target"
