@@ -4,9 +4,11 @@
 . "$SRCDIR/tests/system/service/lib.sh"
 [ -e /etc/check-vm ] || skip "it changes the system, so it runs only under make check-vm"
 PATH=/usr/local/bin:/usr/sbin:/usr/bin
+# shellcheck source=tests/system/fleet/clickhouse.sh
+. "$SRCDIR/tests/system/fleet/clickhouse.sh"
 unset PROFD_SOCKET PROFD_DB XDG_STATE_HOME
 PROFD_DB=/var/lib/profd/profd.db
-spawn journalctl --follow --lines all -o cat -u profd -u sandboxed >journal.log
+spawn journalctl --follow --lines all -o cat -u profd -u profd-ship -u sandboxed >journal.log
 
 systemctl is-active profd.service profd.socket
 systemctl is-enabled profd.service profd.socket
@@ -70,6 +72,19 @@ for action in 'kill -s ABRT --kill-whom=main' restart stop; do
 	wait_until is_sampled "$second"
 done
 assert_equal "$(main_pid sandboxed)" "$second" "the service's pid"
+
+# The shipper's unit, with a password that only root can read.
+http[only]=$(free_port) tcp[only]=$(free_port)
+configure_server only
+start_server only
+echo "PROFD_SHIP_TO=http://127.0.0.1:${http[only]}" >/etc/profd-ship.env
+(umask 077 && echo shipper:s3cret:word >/etc/profd-ship.credentials)
+systemctl start profd-ship
+is_shipped() { profctl report --fleet "http://127.0.0.1:${http[only]}" --service sandboxed 2>/dev/null | grep steady_work; }
+wait_until is_shipped
+systemctl stop profd-ship
+assert_equal "$(systemctl show -P Result profd-ship)" success "the end of the shipper"
+kill_server only
 
 profctl detach --all
 profctl attach --unit sandboxed --clock user --duration 1s --service by-hand
