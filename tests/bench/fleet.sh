@@ -8,7 +8,7 @@
 . "$SRCDIR/tests/bench/recorded.sh"
 hosts=${HOSTS:-1000} span=${SPAN:-120} end=$(($(date +%s) / 60 * 60))
 
-record_redis redis.db "${RECORD:-8}"
+record_redis redis.db "${SAMPLES:-16000}"
 start_cluster
 seq "$hosts" | xargs -P "$(nproc)" -I{} "$BUILDDIR/tests/bench/replay" hours redis.db host{}.db $end "$span" {}
 began=$EPOCHREALTIME

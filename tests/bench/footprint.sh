@@ -53,8 +53,7 @@ for count in 20 200; do
 	before=$(daemon_cpu_us)
 	sleep 10
 	percent=$(awk -v us=$(($(daemon_cpu_us) - before)) 'BEGIN { printf "%.2f", us / 1e5 }')
-	memory=$(for pid in "$daemon" $(pgrep -P "$daemon"); do cat "/proc/$pid/smaps_rollup"; done | awk '/^Pss:/ { kb += $2 } END { printf "%.1f", kb / 1024 }')
-	echo "Daemon and workers with $(profctl status --format json | jq length) mostly idle targets: $percent% of a core, $memory MB"
+	echo "Daemon and workers with $(profctl status --format json | jq length) mostly idle targets: $percent% of a core, $(daemon_memory_mb) MB"
 	stop_daemon
 	kill "${idle[@]}"
 done

@@ -29,6 +29,13 @@ daemon_cpu_us() {
 	cpu_us "$daemon" "${workers[@]}"
 }
 
+# Proportional set size of the daemon and its workers.
+daemon_memory_mb() {
+	local pid
+	for pid in "$daemon" $(pgrep -P "$daemon"); do cat "/proc/$pid/smaps_rollup"; done |
+		awk '/^Pss:/ { kb += $2 } END { printf "%.1f", kb / 1024 }'
+}
+
 declare -A pid_of input_of output_of
 
 # start_gaps NAME COMMAND...: starts tests/targets/gaps, or something that runs it, and waits until it is ready.

@@ -12,16 +12,31 @@ load() { timeout "$1" redis-benchmark -s redis.sock -q -l -P 16 -r 100000 -n 200
 # The handler times itself; the kernel's part is the empty handler's too.
 handler_us() { profctl status --format json | jq ".[0] | .cost_percent / 100 * .samples / .hz * 1e6"; }
 
+# measure NAME
+measure() {
+	profctl attach "$redis" 2>/dev/null
+	load 10
+	profctl report >/dev/null 2>&1
+	rm -f agent daemon both
+	for ((round = 0; round < rounds; round++)); do
+		handler=$(handler_us) outside=$(daemon_cpu_us) own=$(cpu_us "$redis")
+		load 6
+		outside=$(($(daemon_cpu_us) - outside)) own=$(($(cpu_us "$redis") - own))
+		awk -v own=$own -v outside=$outside -v before="$handler" -v after="$(handler_us)" 'BEGIN {
+			print 100 * (after - before) / own >>"agent"; print 100 * outside / own >>"daemon"
+			print 100 * (after - before + outside) / own >>"both" }'
+	done
+	echo "  $1: agent $(spread agent 3), daemon and workers $(spread daemon 3), both $(spread both 3)"
+	profctl detach "$redis" 2>/dev/null
+}
+
 start_daemon
-profctl attach "$redis" 2>/dev/null
-load 10
-profctl report >/dev/null
-for ((round = 0; round < rounds; round++)); do
-	handler=$(handler_us) outside=$(daemon_cpu_us) own=$(cpu_us "$redis")
-	load 6
-	outside=$(($(daemon_cpu_us) - outside)) own=$(($(cpu_us "$redis") - own))
-	awk -v own=$own -v outside=$outside -v before="$handler" -v after="$(handler_us)" 'BEGIN {
-		print 100 * (after - before) / own >>"agent"; print 100 * outside / own >>"daemon"
-		print 100 * (after - before + outside) / own >>"both" }'
-done
-echo "Per cent of redis's CPU time: agent $(spread agent 3), daemon and workers $(spread daemon 3), both $(spread both 3)"
+echo "Per cent of redis's CPU time:"
+measure "in the first minute"
+
+# Stacks and names that are new cost most. A high rate meets in a minute those that 99 Hz would in an hour.
+profctl attach --clock user --hz 8000 "$redis" 2>/dev/null
+has_seen_an_hour() { load 5 && sql_true "SELECT sum(samples) >= 99 * 3600 FROM recordings"; }
+patience=600 wait_until has_seen_an_hour
+profctl detach "$redis" 2>/dev/null
+measure "after an hour's samples"
