@@ -3,6 +3,8 @@
 # shellcheck source=tests/system/lib.sh
 . "$SRCDIR/tests/system/lib.sh"
 start_daemon
+# On a loaded machine the looks must not be what waits.
+renice -n -10 -p "$daemon" >/dev/null 2>&1 || true
 
 # seconds THREAD [CONDITION]
 seconds() {
@@ -33,9 +35,9 @@ for build in waiters waiters-fp; do
 	assert_waits reader read '*;run_thread;reader;read_into_buffer;*read'
 	assert_waits allocator read '*;run_thread;allocator;read_into_alloca;*read'
 	assert_waits "$build" pause '_start;*;main;idler;*pause'
-	# They are 3 to 1 and must be told apart; a loaded machine starves the looks, so the ledger has its own test.
+	# They are 3 to 1, in some 200 looks.
 	assert_between "$(sql "SELECT $(seconds mixed "folded GLOB '*;mixed;long_nap;sleep_for;*'") /
-		$(seconds mixed "folded GLOB '*;mixed;short_nap;sleep_for;*'")")" 1.1 9 "long naps to short ones"
+		$(seconds mixed "folded GLOB '*;mixed;short_nap;sleep_for;*'")")" 2 4.5 "long naps to short ones"
 
 	shares="SELECT total(weight) / 1e9 / (SELECT ended - started FROM recordings WHERE pid = $target) AS share
 		FROM samples WHERE pid = $target AND tid > 0 GROUP BY tid"
