@@ -21,7 +21,7 @@ static bool was_waiting(const ucontext_t *context)
 	return state_allows(ALLOW_URING) && !SYSCALL(io_uring_enter, args[0], 0, 0, flags & ENTER_REGISTERED_RING);
 }
 
-/* Then the EINTR is the program's due. With a mask of the call's own, the signal will end the new call instead. */
+/* The program may just have begun to catch it. */
 static bool other_signal_follows(const ucontext_t *context)
 {
 	uint64_t pending = 0, open = ~context->uc_sigmask.__val[0] & ~(UINT64_C(1) << (agent_kept.signal - 1));

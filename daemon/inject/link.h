@@ -41,6 +41,7 @@ struct link {
 	uint64_t stack_limit_bytes; /* Of its main thread. */
 	uint32_t denied; /* The enum call_group bits that some sampled thread may not use. */
 	bool is_unjudged; /* Some sampled thread may have a filter that has not been read, so nothing is allowed. */
+	bool catches_nothing; /* It has no handler that could end a call, so EINTR is never its due. */
 	uint64_t signals_lost;
 	struct stub_site site;
 	uint64_t image_addr, session;

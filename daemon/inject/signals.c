@@ -18,6 +18,13 @@ bool signals_nearly_all(uint64_t mask)
 	return __builtin_popcountll(mask) >= 36;
 }
 
+bool signals_can_interrupt(uint64_t caught)
+{
+	/* Faults come only from the thread's own code, and C libraries keep 32 and 33 to themselves. */
+	return caught & ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |
+			  SIGNAL_BIT(32) | SIGNAL_BIT(33));
+}
+
 static void note_awaited(struct signal_use *use, uint64_t set)
 {
 	use->awaited |= set;

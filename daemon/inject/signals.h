@@ -25,3 +25,5 @@ int signals_trap_for(const struct proc_status *thread, bool is_go);
 bool signals_may_be_trap(int signal);
 /* Such as "SIGURG" or "SIGRTMAX-4", for g_free(). */
 char *signals_name(int signal);
+/* Whether a program that catches these signals can be woken from a call by one. */
+bool signals_can_interrupt(uint64_t caught);

@@ -167,6 +167,7 @@ static void check_status(struct recording *recording, int64_t now_ns)
 	watch->seccomp_filters = status.seccomp_filters;
 	if (!recording->has_job && !(status.caught & SIGNAL_BIT(recording->signal)))
 		watch->needs_repair = true;
+	recording->link.catches_nothing = !signals_can_interrupt(status.caught & ~SIGNAL_BIT(recording->signal));
 	watch->needs_scan |= status.threads != watch->thread_count;
 	watch->thread_count = status.threads;
 }
