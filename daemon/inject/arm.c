@@ -36,6 +36,7 @@ static void arm_held(struct arming *arming, struct tracee *tracee, struct error 
 
 static void arm_directly(struct arming *arming, struct arm_order *order, bool only_at_once)
 {
+	tracer_let_all_go(arming->tracer);
 	struct pick pick = {&order->tid, 1, arming->link->is_go, only_at_once};
 	struct tracee tracee;
 	struct error *err = pick_thread(arming->tracer, &pick, &tracee);

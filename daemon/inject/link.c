@@ -51,7 +51,7 @@ void link_set_allowed(struct link *link, bool settled)
 	allow |= link_will_probe(link, settled) ? ALLOW_PROBE : 0;
 	allow |= settled && may & CALLS_SOCKET && link->socket_fd >= 0 ? ALLOW_SEND : 0;
 	allow |= settled && may & CALLS_CORE && may & CALLS_FINE_CLOCK ? ALLOW_FINE_CLOCK : 0;
-	allow |= settled && may & CALLS_URING ? ALLOW_URING : 0;
+	allow |= settled && may & CALLS_URING && link->catches_nothing ? ALLOW_URING : 0;
 	link->shared->allow = allow;
 }
 
@@ -94,8 +94,9 @@ static void block_again(struct link *link, struct tracer *tracer, const struct a
 	struct tracee tracee;
 	struct error *err = pick_thread(tracer, &(struct pick){.tids = &order->tid, .tid_count = 1}, &tracee);
 	uint64_t mask = order->mask_left | SIGNAL_BIT(signal);
-	if (!err && tracee.home_mask == order->mask_left && !proc_memory_is_gone(link->mem_fd))
-		ptrace(PTRACE_SETSIGMASK, order->tid, sizeof(mask), &mask);
+	if (!err && tracee.home_mask == order->mask_left && !proc_memory_is_gone(link->mem_fd) &&
+	    !ptrace(PTRACE_SETSIGMASK, order->tid, sizeof(mask), &mask))
+		tracee.status.blocked = mask;
 	error_free(tracee_finish(&tracee, err));
 }
 
@@ -192,7 +193,10 @@ static struct error *stop_by_command(struct link *link, struct tracer *tracer)
 		struct tracee tracee;
 		uint32_t denied;
 		struct error *err = hold_any(link, tracer, &tracee, &denied);
-		err = tracee_finish(&tracee, err ? err : session_stop(link, &tracee, denied | link->denied));
+		err = tracee_finish(
+			&tracee,
+			err ? err
+			    : session_stop(link, &tracee, link->is_unjudged ? UINT32_MAX : denied | link->denied));
 		if (!err || (error_kind(err) != ERROR_BUSY && error_kind(err) != ERROR_GONE) ||
 		    proc_memory_is_gone(link->mem_fd) || clock_monotonic_ns() > deadline_ns)
 			return err;

@@ -31,11 +31,11 @@ static bool is_pending(const struct tracee *tracee)
 	return false;
 }
 
-static struct stop go_on(const struct tracee *tracee, enum __ptrace_request how, int signal)
+static struct stop go_on(const struct tracee *tracee, enum __ptrace_request how, int signal, int64_t deadline_ns)
 {
 	if (ptrace(how, tracee->tid, 0, signal))
 		return (struct stop){.kind = STOP_GONE};
-	return tracer_wait(tracee->tracer, tracee->tid, clock_monotonic_ns() + PATIENCE_NS);
+	return tracer_wait(tracee->tracer, tracee->tid, deadline_ns);
 }
 
 static bool swallow_if_tick(const struct tracee *tracee, struct stop *stop)
@@ -48,17 +48,17 @@ static bool swallow_if_tick(const struct tracee *tracee, struct stop *stop)
 }
 
 /* Signals come one by one, before the thread runs. One that the program handles ends the call anyway. */
-static bool ends_call(const struct tracee *tracee, const struct stop *stop)
+static bool may_go_past(const struct tracee *tracee, const struct stop *stop, int64_t deadline_ns)
 {
-	return tracee->status.caught & SIGNAL_BIT(stop->signal);
+	return !(tracee->status.caught & SIGNAL_BIT(stop->signal)) && clock_monotonic_ns() < deadline_ns;
 }
 
-static struct stop drop_pending(const struct tracee *tracee)
+static struct stop drop_pending(const struct tracee *tracee, int64_t deadline_ns)
 {
 	struct stop stop = {0};
 	do
-		stop = go_on(tracee, PTRACE_CONT, stop.signal);
-	while (stop.kind == STOP_SIGNAL && !swallow_if_tick(tracee, &stop) && !ends_call(tracee, &stop));
+		stop = go_on(tracee, PTRACE_CONT, stop.signal, deadline_ns);
+	while (stop.kind == STOP_SIGNAL && !swallow_if_tick(tracee, &stop) && may_go_past(tracee, &stop, deadline_ns));
 	return stop;
 }
 
@@ -66,12 +66,12 @@ static struct stop drop_pending(const struct tracee *tracee)
  * Any handler that runs before a timed sleep has been entered again makes the kernel forget how long it was to last. So
  * the thread is led into the call, and is not detached there: that would take it out again.
  */
-static struct stop lead_into_sleep(const struct tracee *tracee)
+static struct stop lead_into_sleep(const struct tracee *tracee, int64_t deadline_ns)
 {
 	struct stop stop = {0};
 	do
-		stop = go_on(tracee, PTRACE_SYSCALL, stop.signal);
-	while (stop.kind == STOP_SIGNAL && (swallow_if_tick(tracee, &stop) || !ends_call(tracee, &stop)));
+		stop = go_on(tracee, PTRACE_SYSCALL, stop.signal, deadline_ns);
+	while (stop.kind == STOP_SIGNAL && (swallow_if_tick(tracee, &stop) || may_go_past(tracee, &stop, deadline_ns)));
 	if (stop.kind == STOP_SYSCALL)
 		stop.kind = ptrace(PTRACE_CONT, tracee->tid, 0, 0) ? STOP_GONE : STOP_TIMEOUT;
 	return stop;
@@ -82,12 +82,13 @@ struct stop stale_tick_drop(const struct tracee *tracee)
 	struct stop stop = {.kind = STOP_EVENT, .tid = tracee->tid};
 	if (!cpu_will_restart(&tracee->home))
 		return stop;
+	int64_t deadline_ns = clock_monotonic_ns() + PATIENCE_NS;
 	/* The kernel sends the signals of expired timers before any stop but a system call's. */
 	if (tracee->is_at_call && !ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0))
-		stop = go_on(tracee, PTRACE_CONT, 0);
+		stop = go_on(tracee, PTRACE_CONT, 0, deadline_ns);
 	if (stop.kind != STOP_EVENT)
 		return stop;
 	if (cpu_needs_restart_call(&tracee->home) && !tracer_saw_group_stop(tracee->tracer))
-		return lead_into_sleep(tracee);
-	return is_pending(tracee) ? drop_pending(tracee) : stop;
+		return lead_into_sleep(tracee, deadline_ns);
+	return is_pending(tracee) ? drop_pending(tracee, deadline_ns) : stop;
 }

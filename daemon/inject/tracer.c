@@ -45,8 +45,9 @@ static void on_alarm(UNUSED int signal)
 
 static void set_alarm(struct tracer *tracer, int64_t deadline_ns)
 {
-	/* It repeats, in case the first one comes before the wait has begun. */
-	struct itimerspec times = {{0, NS_PER_MS}, {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S}};
+	/* It repeats, in case the first one comes before the wait has begun; not so fast that nothing else gets done.
+	 */
+	struct itimerspec times = {{0, 5 * NS_PER_MS}, {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S}};
 	timer_settime(tracer->alarm, TIMER_ABSTIME, &times, NULL);
 }
 
@@ -70,8 +71,11 @@ struct error *tracer_new(pid_t pid, int proc_fd, struct tracer **ret)
 
 void tracer_free(struct tracer *tracer)
 {
-	if (tracer)
-		timer_delete(tracer->alarm);
+	if (!tracer)
+		return;
+	/* The kernel would let them go too, but without mending a call that their stop has interrupted. */
+	tracer_let_all_go(tracer);
+	timer_delete(tracer->alarm);
 	g_free(tracer);
 }
 

@@ -10,6 +10,8 @@
 #include "daemon/recording/watch.h"
 
 #define DRAIN_PATIENCE_NS (20 * NS_PER_S)
+/* Of one that has been ended before its maps are read. */
+#define MAPPING_PATIENCE_NS (15 * NS_PER_S)
 
 static void changed(struct recording *recording)
 {
@@ -276,7 +278,8 @@ static void step_started(struct recording *recording, const struct pulse *pulse)
 	/* What a process has used by the time its exec is noticed is the next image's. */
 	if (!recording->end || (recording->end == END_EXIT && recording->phase <= RECORDING_RUNNING))
 		recording->cpu_ns = pulse->cpu_ns;
-	if (recording->phase == RECORDING_MAPPING && !saved_maps_is_busy(recording->saved_maps))
+	bool is_overdue = recording->end && pulse->now_ns > recording->began_ns + MAPPING_PATIENCE_NS;
+	if (recording->phase == RECORDING_MAPPING && (is_overdue || !saved_maps_is_busy(recording->saved_maps)))
 		begin_to_run(recording);
 	if (recording->phase != RECORDING_RUNNING)
 		return;

@@ -110,6 +110,7 @@ const struct seccomp_call cpu_calls[] = {
 	CALL(CALLS_PROBE, rt_sigprocmask, ARG(0) | ARG(2) | ARG(3), -1, 0, 0, 8),
 	CALL(CALLS_FINE_CLOCK, prctl, ARG(0), PR_GET_TSC),
 	CALL(CALLS_HOOKS, futex, ARG(1), 0, FUTEX_WAKE_OP_PRIVATE),
+	CALL(CALLS_HOOKS, futex, ARG(1), 0, FUTEX_CMP_REQUEUE_PRIVATE),
 	CALL(CALLS_HOOKS, mprotect, ARG(2), 0, 0, PROT_READ | PROT_WRITE),
 	CALL(CALLS_HOOKS, mprotect, ARG(2), 0, 0, PROT_READ),
 	CALL(CALLS_HOOKS, clock_nanosleep, ARG(0) | ARG(1), CLOCK_MONOTONIC, 0),
