@@ -37,6 +37,14 @@ static bool is_writable(uint64_t addr)
 	return SYSCALL(futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, addr, FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)) >= 0;
 }
 
+/* By the kernel's word alone, since reading it could fault while the loader is unloading something. */
+static bool module_is_there(const struct heap_slot *slot)
+{
+	uint32_t unused = 0;
+	return SYSCALL(futex, slot->check_addr, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused, (uint32_t)slot->check_word) >=
+	       0;
+}
+
 static enum patch_result exchange(const struct heap_slot *slot, uint64_t old, uint64_t new)
 {
 	if (!holds(slot, old))
@@ -47,11 +55,10 @@ static enum patch_result exchange(const struct heap_slot *slot, uint64_t old, ui
 		return PATCH_CHANGED;
 	if (is_protected && (!slot->is_relro || SYSCALL(mprotect, page, ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE)))
 		return PATCH_FAILED;
+	bool still_holds = !slot->check_addr || holds(slot, old);
+	bool is_done = still_holds && atomic_compare_exchange_strong((_Atomic uint64_t *)slot->addr, &old, new);
 	/* If its module has just gone, the page may be someone else's, who needs it writable. */
-	if (slot->check_addr && !holds(slot, old))
-		return PATCH_CHANGED;
-	bool is_done = atomic_compare_exchange_strong((_Atomic uint64_t *)slot->addr, &old, new);
-	if (is_protected)
+	if (is_protected && (still_holds || module_is_there(slot)))
 		SYSCALL(mprotect, page, ARCH_PAGE_SIZE, PROT_READ);
 	return is_done ? PATCH_DONE : PATCH_CHANGED;
 }

@@ -34,9 +34,24 @@ static void on_answer(void *context, const struct error *err, GBytes *reply)
 	struct entry *entry = context;
 	entry->linkage = err ? NULL : linkage_from_reply(reply);
 	entry->is_answered = true;
+	if (entry->owner && entry->linkage)
+		module_keep_linkage(entry->module, reply);
 	if (entry->owner)
 		entry->owner->arrived(entry->owner->context);
 	g_rc_box_release_full(entry, entry_clear);
+}
+
+/* A server's children map the same libraries, and need not each wait for the worker. */
+static void ask(struct entry *entry)
+{
+	GBytes *known = module_linkage(entry->module);
+	int fd = module_fd(entry->module);
+	entry->is_answered = known;
+	if (known)
+		entry->linkage = linkage_from_reply(known);
+	else
+		worker_ask(entry->owner->worker, WORKER_READ_LINKAGE, g_bytes_new(NULL, 0), &fd, 1, on_answer,
+			   g_rc_box_acquire(entry));
 }
 
 bool linkages_find(struct linkages *linkages, struct module *module, const struct linkage **ret)
@@ -46,9 +61,7 @@ bool linkages_find(struct linkages *linkages, struct module *module, const struc
 		entry = g_rc_box_new(struct entry);
 		*entry = (struct entry){.owner = linkages, .module = module_ref(module)};
 		g_hash_table_insert(linkages->by_module, module, entry);
-		int fd = module_fd(module);
-		worker_ask(linkages->worker, WORKER_READ_LINKAGE, g_bytes_new(NULL, 0), &fd, 1, on_answer,
-			   g_rc_box_acquire(entry));
+		ask(entry);
 	}
 	entry->is_wanted = true;
 	*ret = entry->linkage;

@@ -44,14 +44,16 @@ static const struct loaded *definer_at(const struct planner *planner, uint64_t f
 static const struct loaded *future_definer(const struct planner *planner, guint user, uint64_t function)
 {
 	const struct loaded *first = NULL;
-	bool has_rivals = false;
+	bool has_rivals = false, could_go = false;
 	for (guint i = 0; i < planner->setup->modules->len; i++) {
 		if (!defines(module_at(planner, i), function))
 			continue;
 		has_rivals |= first != NULL;
+		/* In binding the slot, the loader would also keep a library that came by dlopen from being unloaded. */
+		could_go |= !first && i >= planner->initial_count && i != user;
 		first = first ?: module_at(planner, i);
 	}
-	if (!first || !planner->setup->knows_all_code || first->linkage->definitions[function].is_indirect)
+	if (!first || could_go || !planner->setup->knows_all_code || first->linkage->definitions[function].is_indirect)
 		return NULL;
 	bool may_not_match =
 		first->linkage->definitions[function].is_versioned && !(first->linkage->flags & LINKAGE_IS_LIBC);

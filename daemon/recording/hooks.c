@@ -14,6 +14,7 @@
 #define THOROUGH_INTERVAL_NS (2 * NS_PER_S)
 #define SPACING_PER_COST 500
 #define FIRST_RETRY_NS (2 * NS_PER_MS)
+#define MAX_FAILURES 3
 #define START_PATIENCE_NS (10 * NS_PER_S)
 /* A new program is left alone until its entry, unless its libraries' constructors take longer than this. */
 #define ENTRY_PATIENCE_NS NS_PER_S
@@ -25,7 +26,7 @@ struct hooks {
 	struct layout *surveyed;
 	bool was_at_entry; /* When the last survey began. */
 	bool is_ready, has_started, has_run, has_private_allocator;
-	unsigned retries, unhooked_count;
+	unsigned retries, failures, unhooked_count;
 	int64_t next_look_ns, next_thorough_ns;
 	char *refusal;
 };
@@ -139,7 +140,9 @@ static void on_surveyed(void *context, struct error *failure)
 	struct recording *recording = hooks->recording;
 	const struct survey *survey = &hooks->survey;
 	recording->has_job = false;
-	if (err && error_kind(err) != ERROR_BUSY && error_kind(err) != ERROR_GONE)
+	/* On an overloaded machine, a held thread can miss its deadline. */
+	bool may_pass = err && error_kind(err) == ERROR_FAILED && ++hooks->failures < MAX_FAILURES;
+	if (err && error_kind(err) != ERROR_BUSY && error_kind(err) != ERROR_GONE && !may_pass)
 		give_up(hooks, error_message(err));
 	if (survey->wants_maps)
 		saved_maps_want(recording->saved_maps, clock_monotonic_ns());

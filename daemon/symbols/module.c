@@ -43,6 +43,7 @@ void module_free(struct module *module)
 	g_clear_pointer(&module->description, g_variant_unref);
 	g_free((void *)module->info.segments);
 	g_free((void *)module->info.needed);
+	g_bytes_unref(module->linkage);
 	g_free(module->made_up_identity);
 	g_free(module->path);
 	g_free(module);
@@ -69,6 +70,16 @@ int module_fd(const struct module *module)
 const struct module_info *module_info(const struct module *module)
 {
 	return module->info.stored.identity ? &module->info : NULL;
+}
+
+GBytes *module_linkage(const struct module *module)
+{
+	return module->linkage;
+}
+
+void module_keep_linkage(struct module *module, GBytes *reply)
+{
+	module->linkage = module->linkage ?: g_bytes_ref(reply);
 }
 
 bool module_is_overwritten(const struct module *module)

@@ -32,3 +32,6 @@ void module_unref(struct module *module); /* Accepts NULL. */
 int module_fd(const struct module *module);
 /* NULL until the worker has answered. It always comes to be set, if only with an identity and a path. */
 const struct module_info *module_info(const struct module *module);
+/* The worker's reply on how it is linked to allocators, only lent; NULL until one has been kept. */
+GBytes *module_linkage(const struct module *module);
+void module_keep_linkage(struct module *module, GBytes *reply);

@@ -14,6 +14,7 @@ struct module {
 	struct module_info info; /* Set once it has an identity. */
 	bool unstripped;
 	GVariant *description; /* Holds the text of info. */
+	GBytes *linkage;
 	char *made_up_identity;
 	bool failed[2]; /* For symbol tables and for debug information: do not ask again. */
 };
