@@ -42,7 +42,7 @@ bool arch_call_ends_at(struct image_part before, uint64_t *callee)
 /* Steps over one of the instructions that compilers schedule into a prologue, none of which moves the stack pointer. */
 static bool skip_other(struct reader *code, uint8_t rex, uint8_t opcode)
 {
-	static const char with_operand[] = "\x01\x03\x29\x2b\x31\x33\x39\x3b\x63\x81\x83\x85\x89\x8b\x8d";
+	static const char with_operand[] = "\x01\x03\x29\x2b\x31\x33\x39\x3b\x63\x80\x81\x83\x84\x85\x88\x89\x8b\x8d";
 	static const char extended[] = "\x10\x28\x57\x6e\x6f\xb6\xb7\xbe\xbf\xef";
 	if ((opcode & 0xf8) == 0xb8)
 		return reader_take(code, rex & 8 ? 8 : 4);
@@ -51,19 +51,25 @@ static bool skip_other(struct reader *code, uint8_t rex, uint8_t opcode)
 		return false;
 	uint8_t modrm = read_unsigned(code, 1);
 	skip_operand(code, modrm);
-	reader_take(code, opcode == 0x81 ? 4 : opcode == 0x83);
+	reader_take(code, opcode == 0x81 ? 4 : opcode == 0x80 || opcode == 0x83);
 	bool to_register = opcode == 0x8b || opcode == 0x8d;
 	bool names_sp = to_register ? (modrm >> 3 & 7) == 4 && !(rex & 4) : (modrm & 0xc7) == 0xc4 && !(rex & 1);
 	return !code->failed && (!names_sp || opcode == 0x0f);
 }
 
+static bool is_branch(uint8_t opcode, const struct reader *rest)
+{
+	return (opcode & 0xf0) == 0x70 || (opcode == 0x0f && rest->left && (rest->at[0] & 0xf0) == 0x80);
+}
+
 bool arch_frame_size(struct image_part body, uint64_t *size)
 {
 	struct reader code = image_part_reader(body);
+	bool may_loop = false;
 	*size = 0;
 	while (code.left) {
 		uint8_t rex = 0, opcode = read_unsigned(&code, 1);
-		if (opcode == 0x66 || opcode == 0xf2 || opcode == 0xf3 || opcode == 0x64)
+		while (opcode == 0x66 || opcode == 0xf2 || opcode == 0xf3 || opcode == 0x64)
 			opcode = read_unsigned(&code, 1);
 		if ((opcode & 0xf0) == 0x40) {
 			rex = opcode;
@@ -79,6 +85,9 @@ bool arch_frame_size(struct image_part body, uint64_t *size)
 			*size += step;
 			if (step != PROBE_INTERVAL)
 				return !code.failed;
+			may_loop = true;
+		} else if (is_branch(opcode, &code)) {
+			return !may_loop;
 		} else if (opcode == 0xe8 || (opcode == 0x0f && code.left && code.at[0] == 0x05) ||
 			   (opcode == 0xff && code.left && (code.at[0] >> 3 & 7) == 2)) {
 			return true; /* The frame is whole by its first call. */
