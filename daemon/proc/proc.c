@@ -213,6 +213,32 @@ int64_t proc_age_ns(const struct proc_stat *stat)
 	return clock_read_ns(CLOCK_BOOTTIME) - (int64_t)stat->start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
+/* The kernel's numbers for a process's CPU clocks. The first two count the ticks that found it running. */
+enum cpu_clock {
+	CPU_CLOCK_TICKS,
+	CPU_CLOCK_USER_TICKS,
+	CPU_CLOCK_EXACT,
+};
+
+static int64_t read_cpu_clock(pid_t pid, enum cpu_clock clock)
+{
+	return clock_read_ns((clockid_t)(~(uint32_t)pid << 3 | clock));
+}
+
+int64_t proc_cpu_ns(pid_t pid)
+{
+	return read_cpu_clock(pid, CPU_CLOCK_EXACT);
+}
+
+/* Ticks give only the proportion: work that keeps time with them can meet far too many, or too few. */
+int64_t proc_user_cpu_ns(pid_t pid)
+{
+	int64_t user_ns = read_cpu_clock(pid, CPU_CLOCK_USER_TICKS), ticks_ns = read_cpu_clock(pid, CPU_CLOCK_TICKS);
+	int64_t exact_ns = proc_cpu_ns(pid);
+	return ticks_ns > 0 && exact_ns > 0 ? (int64_t)((double)exact_ns * (double)user_ns / (double)ticks_ns)
+					    : exact_ns;
+}
+
 int64_t proc_runtime_ns(int dir_fd, pid_t tid)
 {
 	CLEANUP(fd_close) int fd = proc_open_file(dir_fd, tid, "schedstat", O_RDONLY);

@@ -55,6 +55,9 @@ struct proc_stat {
 MUST_USE struct error *proc_stat(int dir_fd, pid_t tid, struct proc_stat *ret);
 int64_t proc_age_ns(const struct proc_stat *stat);
 
+/* A process's CPU time, and its part in user mode as getrusage() gives it; -1 once it has been waited for. */
+int64_t proc_cpu_ns(pid_t pid);
+int64_t proc_user_cpu_ns(pid_t pid);
 /* A thread's CPU time, up to a kernel tick behind, or -1. */
 int64_t proc_runtime_ns(int dir_fd, pid_t tid);
 

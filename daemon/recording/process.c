@@ -23,7 +23,6 @@
 struct process {
 	struct process_setup setup;
 	int proc_fd, pidfd;
-	clockid_t clock, total_clock;
 	sd_event_source *exit_source, *wake_source;
 	GArray *ancestors; /* The pid_t of each that it was followed from. */
 	GPtrArray *followed; /* Its children's struct process. */
@@ -177,9 +176,10 @@ static bool has_worked(struct process *process, const struct pulse *pulse)
 
 static struct pulse take_pulse(struct process *process)
 {
-	int64_t total_ns = clock_read_ns(process->total_clock);
+	int64_t total_ns = proc_cpu_ns(process->setup.pid);
 	bool ran = total_ns > process->total_cpu_ns;
-	int64_t cpu_ns = ran && process->clock != process->total_clock ? clock_read_ns(process->clock) : total_ns;
+	bool user_clock = process->setup.options.clock == RECORD_CLOCK_USER;
+	int64_t cpu_ns = ran && user_clock ? proc_user_cpu_ns(process->setup.pid) : total_ns;
 	/* Once it has been waited for, the number can be another process's. */
 	if (ran && (!process->has_exited || !faccessat(process->proc_fd, "stat", F_OK, 0))) {
 		process->total_cpu_ns = total_ns;
@@ -242,7 +242,7 @@ bool process_rests(struct process *process, int64_t now_ns, uint64_t last_pid)
 	if (!any_born && now_ns < process->next_resting_look_ns)
 		return true;
 	process->next_resting_look_ns = clock_next_multiple_ns(now_ns, RESTING_LOOK_NS);
-	return clock_read_ns(process->total_clock) - process->total_cpu_ns <= (any_born ? 0 : TRIFLE_NS);
+	return proc_cpu_ns(process->setup.pid) - process->total_cpu_ns <= (any_born ? 0 : TRIFLE_NS);
 }
 
 bool process_step(struct process *process, uint64_t last_pid)
@@ -380,8 +380,6 @@ static void inherit(struct process *process, struct process *parent)
 
 struct error *process_new(const struct process_setup *setup, struct process **ret)
 {
-	/* The kernel's encoding of a process's CPU clocks: 2 is all of its time, 1 its user time. */
-	clockid_t clocks = (clockid_t)(~(uint32_t)setup->pid << 3);
 	bool user_clock = setup->options.clock == RECORD_CLOCK_USER;
 	struct process *process = g_new(struct process, 1);
 	*process = (struct process){
@@ -389,8 +387,6 @@ struct error *process_new(const struct process_setup *setup, struct process **re
 		.proc_fd = -1,
 		.pidfd = -1,
 		.keeper_fd = -1,
-		.clock = clocks | (user_clock ? 1 : 2),
-		.total_clock = clocks | 2,
 		.ancestors = g_array_new(FALSE, FALSE, sizeof(pid_t)),
 		.followed = g_ptr_array_new(),
 		.recordings = g_ptr_array_new(),

@@ -8,6 +8,7 @@
 #include "daemon/sdk/stalls.h"
 
 #define SHORT_BUILD_ID_LENGTH 12
+#define SURPLUS_SLACK_NS (50 * NS_PER_MS) /* And a twentieth. */
 
 int64_t rows_unix_ns(int64_t monotonic_ns)
 {
@@ -88,6 +89,22 @@ static bool is_possible(const struct recording *recording, const struct wire_sam
 	       recording->sampled_ns + (int64_t)sample->weight <= most_ns;
 }
 
+/* The user clock's timers count kernel ticks, of which work that keeps time with them can get far more than its share.
+ */
+static bool is_surplus(const struct recording *recording, int64_t weight_ns)
+{
+	if (!recording->link.user_clock || recording->link.use_trigger)
+		return false;
+	int64_t claimed_ns =
+		recording->setup.first_cpu_ns + (recording->sampled_ns + weight_ns) / 21 * 20 - SURPLUS_SLACK_NS;
+	if (claimed_ns <= recording->cpu_ns)
+		return false;
+	/* Once it is gone, the last reading can be a look old. */
+	int64_t used_ns = proc_user_cpu_ns(recording->setup.pid),
+		others = threads_armed_count(recording->threads) - INT64_C(1);
+	return claimed_ns > (used_ns >= 0 ? used_ns : recording->cpu_ns + MAX(others, 0) * 2 * SURPLUS_SLACK_NS);
+}
+
 void rows_add_sample(void *context, const struct ingested *sample)
 {
 	struct recording *recording = context;
@@ -96,6 +113,8 @@ void rows_add_sample(void *context, const struct ingested *sample)
 		recording_end(recording, END_BROKEN, "its agent reported more CPU time than has passed");
 		return;
 	}
+	if (is_surplus(recording, (int64_t)wire->weight))
+		return;
 	recording->sampled_ns += (int64_t)wire->weight;
 	/* A tick that comes late stands for those that it has overrun. */
 	int64_t count = MAX(llround((double)wire->weight * recording->row.hz / NS_PER_S), 1);
