@@ -15,7 +15,10 @@ static const char *const names[] = {
 /* Put before one of the names above by libc, by other allocators and by the usual checking wrappers. */
 static const char *const name_prefixes[] = {"", "__libc_", "__GI___libc_", "__GI_", "je_", "tc_", "mi_", "x", "g_"};
 static const char *const prefixes[] = {
-	"operator new", "tc_new", "tcmalloc::", "std::", "__gnu_cxx::", "alloc::", "hashbrown::", "core::iter::",
+	"operator new", "tc_new", "tcmalloc::", "std::", "__gnu_cxx::", "alloc::", "hashbrown::",
+	/* Not all of core::, which C++ programs use as well. */
+	"core::iter::", "core::option::", "core::result::", "core::fmt::", "core::ops::", "core::slice::", "core::str::",
+	"core::clone::", "core::convert::",
 	"__rust_alloc", "__rust_realloc", "__rdl_", "__rg_", "__rustc::",
 };
 /* clang-format on */
