@@ -10,7 +10,7 @@
 . "$SRCDIR/tests/system/hazards/lib.sh"
 
 # shellcheck disable=SC2034
-seconds=${SERVER_SECONDS:-2}
+seconds=${SERVER_SECONDS:-$((2 * ${HAZARD_SLOWNESS:-1}))}
 server=()
 
 is_up() {
@@ -41,7 +41,7 @@ load_while_cycling() {
 	spawn load
 	loader=$spawned
 	while is_alive "$loader"; do
-		attach --service cycled --duration "${lengths[cycles++ % 4]}ms" "$target"
+		attach --service cycled --duration "$((lengths[cycles++ % 4] * ${HAZARD_SLOWNESS:-1}))ms" "$target"
 	done
 	wait "$loader" || fail "errors under load, in $cycles cycles"
 	[ "$cycles" -ge 4 ] && has_sampled cycled "$1"
