@@ -103,6 +103,20 @@ GPtrArray *notes_heading(const struct profile *profile, const struct selector *s
 	return lines;
 }
 
+bool notes_samples_are_not_kept(const struct profile *profile, const struct selector *selector)
+{
+	if (profile->to_ns || selector_counts_bytes(selector) || selector->since_ns || selector->until_ns ||
+	    selector->thread || selector->labels || selector->stall)
+		return false;
+	for (size_t i = 0; i < profile->recordings->len; i++) {
+		const struct profile_recording *recording = PROFILE_AT(profile, recording, i);
+		enum sample_kind ticks = g_strcmp0(recording->clock, "user") ? SAMPLE_CPU : SAMPLE_USER;
+		if (recording->samples && selector_takes_kind(selector, ticks))
+			return true;
+	}
+	return false;
+}
+
 static void warn_of_nothing(GPtrArray *lines, const struct profile *profile, const struct selector *selector)
 {
 	bool heap = false, wall = false, user = false;
@@ -119,6 +133,11 @@ static void warn_of_nothing(GPtrArray *lines, const struct profile *profile, con
 		notes_add(lines, "no user samples: these were recorded without --clock user");
 	else if (!profile->to_ns && selector->kind == SELECT_WAIT && !wall)
 		notes_add(lines, "no wait samples: these were recorded without --clock wall");
+	else if (notes_samples_are_not_kept(profile, selector))
+		notes_add(
+			lines,
+			"no %s samples are kept: they have expired, or it ran with --stalls-only; see 'profctl stalls'",
+			kind);
 	else if (!profile->to_ns)
 		notes_add(lines, "no %s samples match", kind);
 	else if (selector->kind == SELECT_WALL && !wall && !selector->stall)
@@ -159,8 +178,9 @@ static void warn_of_losses(GPtrArray *lines, const struct profile *profile, cons
 			  profile->gaps->len - GAPS_NAMED);
 	if (profile->incomplete_count && profile->count)
 		notes_add(lines,
-			  "%" PRId64 " of %" PRId64 " stacks (%.3g%%) are incomplete: their outer callers are missing",
+			  "%" PRId64 " of %" PRId64 " %s (%.3g%%) are incomplete: their outer callers are missing",
 			  profile->incomplete_count, profile->count,
+			  selector_counts_bytes(selector) ? "allocations' stacks" : "stacks",
 			  100.0 * profile->incomplete_count / profile->count);
 }
 

@@ -142,7 +142,8 @@ struct error *record_options_check(const struct record_options *options)
 	TRY(check_range("stalls", options->stalls_ns, 0, MAX_TIME_NS));
 	TRY(check_range("duration", options->duration_ns, 0, MAX_TIME_NS));
 	if (options->stalls_only && !options->stalls_ns)
-		return error_new(ERROR_INVALID, "stalls-only needs a threshold; also give stalls, such as 50ms");
+		return error_new(ERROR_INVALID,
+				 "stalls-only needs a threshold, such as --stalls 50ms or, in a rule, stalls = 50ms");
 	return NULL;
 }
 

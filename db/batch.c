@@ -300,6 +300,7 @@ void batch_put_stall(struct batch *batch, const struct batch_stall *stall)
 	}
 	struct batch_stall copy = *stall;
 	copy.name = keep(batch, stall->name);
+	copy.thread = keep(batch, stall->thread);
 	copy.labels = keep(batch, stall->labels ? stall->labels : "{}");
 	copy.samples = samples;
 	g_array_append_val(batch->stalls, copy);

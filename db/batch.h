@@ -110,6 +110,7 @@ struct batch_stall {
 	int64_t duration_ns;
 	bool running;
 	const char *name, *labels;
+	const char *thread; /* May be NULL. */
 	const struct batch_stall_sample *samples;
 	size_t sample_count;
 };

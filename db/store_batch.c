@@ -126,6 +126,13 @@ static void write_stall(struct store *store, const struct batch_stall *stall)
 	int64_t id = db_value(store->db, SQL(stall_update), params);
 	if (!id)
 		id = db_insert(store->db, SQL(stall_add), params);
+	/* Threads' names are kept with series, and there may be no samples to bring one. */
+	if (stall->thread)
+		series_id(store, &(struct part_bucket){.series_hash = hash_step(stall->tid, text_hash(stall->thread)),
+						       .first = {.recording = stall->recording,
+								 .tid = stall->tid,
+								 .thread = stall->thread,
+								 .labels = "{}"}});
 	for (size_t i = 0; i < stall->sample_count; i++) {
 		const struct batch_stall_sample *sample = &stall->samples[i];
 		DB_RUN(store->db, SQL(stall_sample_add), DB_INT(stall, id), DB_INT(kind, sample->kind),

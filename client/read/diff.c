@@ -21,10 +21,10 @@ static void describe_side(GPtrArray *lines, const char *title, const struct side
 		notes_add(lines, "%s %s: %s: no %s samples", title, side->name, selection,
 			  select_kind_name(side->selector->kind));
 	else
-		notes_add(lines, "%s %s: %s, %s: %s %s per %s%s, over %.*f", title, side->name, selection,
+		notes_add(lines, "%s %s: %s, %s: %s %s per %s%s, over %.*f %s", title, side->name, selection,
 			  when_range(profile->from_ns, profile->to_ns).text, amount.text,
 			  select_kind_name(side->selector->kind), counter ? "one of " : "second", counter ?: "",
-			  !counter, side->divisor);
+			  !counter, side->divisor, counter ?: "s");
 }
 
 static GPtrArray *warn_of_sides(const struct sides *sides, const GArray *rows, const char *counter)

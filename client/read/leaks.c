@@ -46,7 +46,9 @@ static struct error *run_leaks(struct invocation *call)
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	TRY(reading_load(reading, LEAKS_PARTS, &profile));
 	if (!profile->snapshots->len)
-		return error_new(ERROR_NOT_FOUND, "%s no heap snapshots: record with --heap",
+		return error_new(ERROR_NOT_FOUND,
+				 "%s no heap snapshots: record with --heap, and heed its warning if the allocator "
+				 "cannot be hooked",
 				 selector->latest ? "the latest recording has" : "the selection has");
 
 	g_autoptr(GArray) leaks = leaks_find(profile);

@@ -21,6 +21,8 @@ static struct error *list_stalls(struct reading *reading, const struct table_sty
 	if (table_row_count(table))
 		notes_add(heading, "%zu of %u stalls, the longest first; 'profctl stalls ID' opens one",
 			  table_row_count(table), profile->stalls->len);
+	else if (selector->thread || selector->labels)
+		notes_add(warnings, "no stalls match");
 	else
 		notes_add(warnings,
 			  "no stalls: they are kept with --stalls DURATION, for programs that call profd_task_begin()");

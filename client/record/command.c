@@ -29,7 +29,8 @@ static struct error *exec_failed(const char *name, int number, int *status)
 {
 	*status = number == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
 	if (number == ENOENT && !strchr(name, '/'))
-		return error_new(ERROR_NOT_FOUND, "run %s: command not found", name);
+		return error_new(ERROR_NOT_FOUND, "run %s: command not found%s", name,
+				 g_ascii_isdigit(*name) ? "; an interval is given as --heap=BYTES" : "");
 	return error_from_errno(number, "run %s", name);
 }
 

@@ -88,8 +88,8 @@ int64_t session_take_attached(json_t *answer, pid_t pid)
 void session_warn_of_budget(const struct record_options *options)
 {
 	if (!options->budget_ppm)
-		log_warning(
-			"warning: an explicit rate lifts the cost budget, so it is kept even if it slows the target");
+		log_warning("warning: an explicit --hz or --heap=BYTES lifts the cost budget, so it is kept even if it "
+			    "slows the target");
 }
 
 /* Hanging up tells it to detach from everything, store it and exit. */

@@ -307,7 +307,8 @@ void recorder_attach(struct recorder *recorder, const struct attach_request *req
 	struct attachment *attachment = g_new(struct attachment, 1);
 	*attachment = (struct attachment){.recorder = recorder, .request = *request};
 	struct error *err = find(recorder, request->pid)
-				    ? error_new(ERROR_BUSY, "it is already being recorded")
+				    ? error_new(ERROR_BUSY, "it is already being recorded; to change how, run 'profctl "
+							    "detach' first, or edit its rule")
 				    : add_process(attachment, request->pid, NULL, false, &attachment->root);
 	if (!err)
 		return;

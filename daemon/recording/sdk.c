@@ -17,6 +17,13 @@ struct sdk {
 	uint64_t markers_refused;
 };
 
+static const char *thread_name(void *context, pid_t tid)
+{
+	const struct recording *recording = context;
+	const struct thread *thread = g_hash_table_lookup(threads_all(recording->threads), GINT_TO_POINTER(tid));
+	return thread ? thread->name : NULL;
+}
+
 static void *start(struct recording *recording)
 {
 	const struct link *link = &recording->link;
@@ -38,6 +45,8 @@ static void *start(struct recording *recording)
 		.threshold_ns = link->stall_ns,
 		.began_ns = recording->began_ns,
 		.clock_offset_ns = link->clock_offset_ns,
+		.thread_name = thread_name,
+		.context = recording,
 	};
 	recording->stalls = link->stall_ns ? stalls_new(&stalls) : NULL;
 	struct sdk *sdk = g_new0(struct sdk, 1);

@@ -145,6 +145,7 @@ static void put(struct stalls *stalls, struct task *task)
 		.running = !task->over_ns,
 		.name = task->name,
 		.labels = task->labels,
+		.thread = stalls->setup.thread_name(stalls->setup.context, task->tid),
 		.samples = rows,
 		.sample_count = count,
 	};

@@ -12,6 +12,8 @@ struct stalls_setup {
 	int64_t threshold_ns;
 	int64_t began_ns; /* What a task that began before the recording is timed from. */
 	int64_t clock_offset_ns;
+	const char *(*thread_name)(void *context, pid_t tid); /* May give NULL. */
+	void *context;
 };
 
 struct stalls;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/when.h"
 #include "db/read/backend.h"
 #include "db/read/filter.h"
 #include "db/read/sums.h"
@@ -73,6 +74,9 @@ struct error *source_resolve(struct source *source, struct selector *selector)
 	TRY(source->backend->recordings(source, selector, profile));
 	if (!profile->recordings->len && selector->stall)
 		return error_new(ERROR_NOT_FOUND, "there is no stall %" PRId64 " in this selection", selector->stall);
+	if (!profile->recordings->len && selector->since_ns && selector->until_ns)
+		return error_new(ERROR_NOT_FOUND, "no recording matches from %s; 'profctl list' shows what there is",
+				 when_range(selector->since_ns, selector->until_ns).text);
 	if (!profile->recordings->len)
 		return error_new(ERROR_NOT_FOUND, "no recording matches; 'profctl list' shows what there is");
 	if (selector->kind == SELECT_DEFAULT)

@@ -1,2 +1,7 @@
+-- One without buckets can still be what names the thread of a stall.
 DELETE FROM series
-WHERE id IN (SELECT id FROM series e WHERE NOT EXISTS (SELECT 1 FROM bucket WHERE series = e.id) LIMIT :limit);
+WHERE id IN (
+	SELECT id FROM series e
+	WHERE NOT EXISTS (SELECT 1 FROM bucket WHERE series = e.id)
+		AND NOT EXISTS (SELECT 1 FROM stall WHERE recording = e.recording AND tid = e.tid)
+	LIMIT :limit);

@@ -118,7 +118,7 @@ static void add_line(struct batch *batch, const char *what, GArray *live)
 	} else if (!strcmp(what, "stall")) {
 		struct batch_stall_sample sample = {kind(), state, add_stack(batch), count, weight};
 		batch_put_stall(batch, &(struct batch_stall){key, tid, at_ns, time_ns("took"), number("running", 0),
-							     name, labels, &sample, 1});
+							     name, labels, NULL, &sample, 1});
 	} else {
 		g_error("unknown line: %s", what);
 	}

@@ -7,7 +7,7 @@ start_daemon
 start_waiting serve
 profctl attach --stalls 2s "$target"
 echo >&7
-# Counters are stored at most every 0.8 s, so by then the recording has lasted longer than a stall.
-wait_until sql_true "SELECT count(*) >= 4 FROM markers WHERE name = 'requests'"
+# Counters are stored at most every 1.5 s, so by then the recording has lasted longer than a stall.
+wait_until sql_true "SELECT count(*) >= 3 FROM markers WHERE name = 'requests'"
 profctl detach "$target"
 assert_equal "$(sql "SELECT count(*) FROM stalls WHERE running")" 0 "stalls that outlast the recording"

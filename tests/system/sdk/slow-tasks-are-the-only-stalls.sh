@@ -11,6 +11,9 @@ top_of() {
 profctl run --quiet --stalls 1s --stalls-only -- "$targets/sdk" tasks
 profctl stalls
 assert_equal "$(sql "SELECT name, labels ->> 'cause' FROM stalls ORDER BY time" | paste -sd' ')" "slow|cpu slow|sleep slow|lock"
+assert_equal "$(profctl stalls --thread sdk --format json | jq length)" 3 "stalls chosen by the name of their thread"
+assert_equal "$(profctl timeline --format json 2>timeline.err | jq length)" 0 "rows that would call it idle"
+grep stalls-only timeline.err || fail "timeline does not say why it is empty"
 top_of cpu | grep -E '^cpu\|\|.*;slow_task;burn;spin$'
 top_of sleep | grep -E '^wait\|clock_nanosleep\|.*;slow_task;usleep;'
 top_of lock | grep -E '^wait\|futex\|.*;slow_task;.*mutex_lock'

@@ -153,8 +153,8 @@ static void the_other_views_hold_their_rows(void **state)
 	batch_add_sample(batch, &(struct batch_sample){1, time_ns, true, 7, "t", SAMPLE_WAIT, "futex", "{\"a\":\"b\"}",
 						       stack, 1, 9});
 	struct batch_stall_sample sample = {SAMPLE_CPU, NULL, stack, 2, 20};
-	batch_put_stall(batch, &(struct batch_stall){1, 7, time_ns, 100, true, "request", NULL, &sample, 1});
-	batch_put_stall(batch, &(struct batch_stall){1, 7, time_ns, 300, false, "request", NULL, &sample, 1});
+	batch_put_stall(batch, &(struct batch_stall){1, 7, time_ns, 100, true, "request", NULL, NULL, &sample, 1});
+	batch_put_stall(batch, &(struct batch_stall){1, 7, time_ns, 300, false, "request", NULL, NULL, &sample, 1});
 	write_batch(h->store, batch);
 	assert_answer(h, "SELECT * FROM heap", "1767225600.25|1|bad\xef\xbf\xbd|101|1|pool_get|100|3");
 	assert_answer(h, "SELECT name, value FROM markers ORDER BY 1", "deploy| requests|5");
@@ -178,12 +178,14 @@ static void allocators_are_told_from_their_callers(void **state)
 			     "xstrdup",
 			     "__gnu_cxx::new_allocator<int>::allocate(unsigned long)",
 			     "alloc::raw_vec::finish_grow",
+			     "core::option::Option<T>::map_or_else",
 			     "char* std::basic_string<char, std::char_traits<char> >::_S_construct<char*>(char*)",
 			     "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
 			     "std::map<int, int>::operator[](int&&)"};
 	const char *no[] = {"main",
 			    "malloc_heavy",
 			    "my::alloc::grow()",
+			    "core::Engine::load()",
 			    "std::string join<int>(std::vector<int>)",
 			    "fill(std::vector<int, std::allocator<int> >&)",
 			    "app::operator<<(std::ostream&, app::T)",
