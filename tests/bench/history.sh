@@ -17,7 +17,7 @@ time_examples() {
 		query=${query//\'api\'/\'service0\'}
 		median_time "sqlite3, example $((++number)) of $1: $(head -c 44 <<<"$query" | tr '\n' ' ')" \
 			sqlite3 -readonly month.db "${query//unixepoch()/$end}"
-	done < <(sed -n '/^```sql/,/^```$/ { /^```/d; p }' "$SRCDIR/$1")
+	done < <(awk '/^```/ { inside = /sql/; next } inside' "$SRCDIR/$1")
 	[ "$number" -gt 0 ] || fail "$1 has no examples"
 }
 
