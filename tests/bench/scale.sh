@@ -29,7 +29,7 @@ measure() {
 		"$((($(daemon_cpu_us) - before) / seconds))e-3" "$(profctl status --format json | jq '.[0].cost_percent * 1e4 / 99')" \
 		"$(daemon_memory_mb)"
 	own=$(($(cpu_us "$target") - own))
-	profctl detach "$target" 2>/dev/null
+	profctl report >/dev/null 2>&1
 	sql "SELECT printf(' %9.1f%% %8d%%', 100.0 * total(weight) FILTER (WHERE complete) / total(weight), $own / $seconds / 1e4)
 		FROM samples JOIN stacks ON stacks.id = stack_id WHERE time >= (SELECT max(time) - 10 FROM samples)"
 	kill "$target"
@@ -39,6 +39,5 @@ measure() {
 echo "threads modules frames attach_ms first_CPU_ms then_ms/s sample_us daemon_MB with_stack  its_CPU"
 measure 20 40 30
 measure 200 40 30
-measure 2000 40 30
 measure 20 400 30
 measure 20 40 300
