@@ -14,7 +14,6 @@
 #define LIVELY_STEP_US 8000
 #define MAX_PROCESSES 2048
 #define FLUSH_PATIENCE_NS (5 * NS_PER_S)
-#define SLOW_DETACH_NS (25 * NS_PER_S)
 
 /* One attach, with all that was followed from it. */
 struct attachment {
@@ -34,7 +33,6 @@ struct waiter {
 	int64_t collected_ns;
 	recorder_done *done;
 	void *context;
-	int64_t complains_ns;
 };
 
 struct recorder {
@@ -144,25 +142,10 @@ static void put_changed_rows(struct recorder *recorder)
 	}
 }
 
-static void complain_if_slow(struct waiter *waiter)
-{
-	if (clock_monotonic_ns() < waiter->complains_ns)
-		return;
-	waiter->complains_ns = INT64_MAX;
-	for (guint i = 0; i < waiter->processes->len; i++) {
-		const GPtrArray *recordings = process_recordings(waiter->processes->pdata[i]);
-		pid_t pid = process_setup(waiter->processes->pdata[i])->pid;
-		for (guint j = 0; j < recordings->len; j++)
-			log_about(LOG_WARNING, pid, "the detach from %d is slow: it waits for %s", pid,
-				  recording_awaits(recordings->pdata[j]));
-	}
-}
-
 static void serve_waiters(struct recorder *recorder)
 {
 	for (guint i = recorder->waiters->len; i-- > 0;) {
 		struct waiter *waiter = recorder->waiters->pdata[i];
-		complain_if_slow(waiter);
 		if (!is_ready(recorder, waiter))
 			continue;
 		put_changed_rows(recorder);
@@ -174,9 +157,8 @@ static void serve_waiters(struct recorder *recorder)
 		step_within(recorder, LIVELY_STEP_US);
 }
 
-static void add_waiter(struct recorder *recorder, struct waiter *waiter)
+static void add_waiter(struct recorder *recorder, const struct waiter *waiter)
 {
-	waiter->complains_ns = clock_monotonic_ns() + SLOW_DETACH_NS;
 	g_ptr_array_add(recorder->waiters, g_memdup2(waiter, sizeof(*waiter)));
 	serve_waiters(recorder);
 }

@@ -9,6 +9,7 @@
 #include "daemon/recording/rows.h"
 #include "daemon/recording/watch.h"
 
+#define SLOW_END_NS (15 * NS_PER_S)
 #define DRAIN_PATIENCE_NS (20 * NS_PER_S)
 /* Of one that has been ended before its maps are read. */
 #define MAPPING_PATIENCE_NS (15 * NS_PER_S)
@@ -291,8 +292,21 @@ static void step_started(struct recording *recording, const struct pulse *pulse)
 		stop(recording);
 }
 
+static void complain_if_slow(struct recording *recording, int64_t now_ns)
+{
+	if (!recording->complains_ns || now_ns < recording->complains_ns)
+		return;
+	recording->complains_ns = 0;
+	const char *awaited = recording->has_job ? "a thread of the process, which may be stuck in the kernel"
+			      : recording->phase < RECORDING_RUNNING ? "its mapped files to be read"
+								     : "its last stacks to be unwound";
+	log_about(LOG_WARNING, recording->setup.pid, "the detach from %d is slow: it waits for %s",
+		  recording->setup.pid, awaited);
+}
+
 void recording_step(struct recording *recording, const struct pulse *pulse)
 {
+	complain_if_slow(recording, pulse->now_ns);
 	if (recording->saved_maps)
 		saved_maps_poll(recording->saved_maps);
 	if (recording->phase == RECORDING_PREPARING && recording->end)
@@ -326,15 +340,9 @@ void recording_end(struct recording *recording, enum recording_end end, const ch
 	if (end == END_BROKEN)
 		log_about(LOG_WARNING, recording->setup.pid, "stopped recording %d: %s", recording->setup.pid, reason);
 	recording->end = end;
+	recording->complains_ns = clock_monotonic_ns() + SLOW_END_NS;
 	recording->end_reason = g_strdup(reason);
 	changed(recording);
-}
-
-const char *recording_awaits(const struct recording *recording)
-{
-	if (recording->has_job)
-		return "a thread of the process, which may be stuck in the kernel";
-	return recording->phase < RECORDING_RUNNING ? "its mapped files to be read" : "its last stacks to be unwound";
 }
 
 int64_t recording_rests_until(const struct recording *recording)

@@ -107,7 +107,7 @@ struct recording {
 	char *build_id;
 	struct batch_recording row; /* Its key is set from the start, the rest from RECORDING_RUNNING on. */
 	bool row_changed;
-	int64_t began_ns, next_collect_ns, next_put_ns, drained_ns;
+	int64_t began_ns, next_collect_ns, next_put_ns, drained_ns, complains_ns;
 	int64_t cpu_ns;
 	uint64_t ticks; /* Received; the row also counts the periods that late ones stand for. */
 	int64_t sampled_ns; /* The weight of the ticks received. */
@@ -130,7 +130,5 @@ bool recording_is_starting(const struct recording *recording);
 bool recording_has_passed(const struct recording *recording, int64_t time_ns);
 /* Whether it should be looked at more often for now. */
 bool recording_is_lively(const struct recording *recording, int64_t now_ns);
-/* What keeps one that has been given an end from being done, in words. */
-const char *recording_awaits(const struct recording *recording);
 /* Until when a running one needs no step, as long as its process does not run and it does not ask for one. */
 int64_t recording_rests_until(const struct recording *recording);

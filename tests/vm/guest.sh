@@ -7,10 +7,19 @@ echo 1 >/proc/sys/kernel/yama/ptrace_scope || exit
 echo "check-vm: Linux $(uname -r), $(systemctl --version | head -n 1) as PID 1, Yama at $(</proc/sys/kernel/yama/ptrace_scope)"
 dpkg -i "$BUILDDIR"/deb/profd_*.deb >/dev/null || { journalctl --no-pager -n 40 && exit 1; }
 
+# Nobody can look into the guest, so a test that takes too long leaves word of where each thread is.
+run_test() {
+	timeout -k 10 900 bash "$SRCDIR/$1" &
+	local test=$!
+	timeout 600 tail --pid=$test -f /dev/null ||
+		ps -N --ppid 2 -p 2 -L -o pid,tid,ppid,stat,wchan:24,time,args | cut -c 1-160 >/dev/console
+	wait $test
+}
+
 passed=0 failed=0 skipped=0
 for test in "${tests[@]}"; do
 	SECONDS=0
-	timeout -k 10 1800 bash "$SRCDIR/$test" >/tmp/output 2>&1
+	run_test "$test" >/tmp/output 2>&1
 	case $? in
 	0) echo "PASS: $test ($SECONDS s)" && passed=$((passed + 1)) ;;
 	77) echo "$(tail -n 1 /tmp/output): $test" && skipped=$((skipped + 1)) ;;
