@@ -237,7 +237,8 @@ void watch_step(struct recording *recording, const struct pulse *pulse)
 	}
 	link_renew_lease(&recording->link);
 	watch->ran_since_check |= pulse->worked || (pulse->ran && !watch->settled);
-	watch->ran_since_thorough |= pulse->worked;
+	/* Of a lone thread, the status has said all but its name, which only its samples need. */
+	watch->ran_since_thorough |= watch->ticked_last_step || (pulse->worked && watch->thread_count != 1);
 	if (watch->ran_since_check && pulse->now_ns >= (watch->settled ? watch->next_check_ns : 0))
 		check_status(recording, pulse->now_ns);
 	/* The slots are the job's while it runs. */
