@@ -163,8 +163,8 @@ static struct error *defer_signal(struct tracee *tracee, struct stop *stop)
 		int signal = stop->signal;
 		tracer_swallow(stop);
 		if (signal == SIGSYS)
-			return error_new(ERROR_UNSUPPORTED,
-					 "it intercepts its own system calls, so it cannot run the agent's");
+			return error_new(ERROR_UNSUPPORTED, "it intercepts its own system calls (syscall user "
+							    "dispatch), so it cannot run the agent's");
 		return error_new(ERROR_FAILED, "the injected code got SIG%s", sigabbrev_np(signal));
 	}
 	return set_mask(tracee, tracee->mask_now | SIGNAL_BIT(stop->signal)) ? NULL : gone();
