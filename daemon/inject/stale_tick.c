@@ -6,6 +6,7 @@
 
 #include "agent/shared.h"
 #include "common/clock.h"
+#include "daemon/inject/regs.h"
 
 #define PATIENCE_NS (250 * NS_PER_MS)
 #define PEEKED_AT_ONCE 16
@@ -62,16 +63,29 @@ static struct stop drop_pending(const struct tracee *tracee, int64_t deadline_ns
 	return stop;
 }
 
+static struct stop run_to_call(const struct tracee *tracee, int64_t deadline_ns)
+{
+	struct stop stop = {0};
+	do
+		stop = go_on(tracee, PTRACE_SYSCALL, stop.signal, deadline_ns);
+	while (stop.kind == STOP_SIGNAL && (swallow_if_tick(tracee, &stop) || may_go_past(tracee, &stop, deadline_ns)));
+	return stop;
+}
+
 /*
  * Any handler that runs before a timed sleep has been entered again makes the kernel forget how long it was to last. So
  * the thread is led into the call, and is not detached there: that would take it out again.
  */
 static struct stop lead_into_sleep(const struct tracee *tracee, int64_t deadline_ns)
 {
-	struct stop stop = {0};
-	do
-		stop = go_on(tracee, PTRACE_SYSCALL, stop.signal, deadline_ns);
-	while (stop.kind == STOP_SIGNAL && (swallow_if_tick(tracee, &stop) || may_go_past(tracee, &stop, deadline_ns)));
+	struct stop stop;
+	/* The stop at the call's entry sends an owed tick too, and then it all begins again. */
+	while ((stop = run_to_call(tracee, deadline_ns)).kind == STOP_SYSCALL && is_pending(tracee)) {
+		cpu_regs regs;
+		stop = drop_pending(tracee, deadline_ns);
+		if (stop.kind != STOP_EVENT || !regs_get(stop.tid, &regs) || !cpu_needs_restart_call(&regs))
+			return stop;
+	}
 	if (stop.kind == STOP_SYSCALL)
 		stop.kind = ptrace(PTRACE_CONT, tracee->tid, 0, 0) ? STOP_GONE : STOP_TIMEOUT;
 	return stop;
@@ -83,7 +97,8 @@ struct stop stale_tick_drop(const struct tracee *tracee)
 	if (!cpu_will_restart(&tracee->home))
 		return stop;
 	int64_t deadline_ns = clock_monotonic_ns() + PATIENCE_NS;
-	/* The kernel sends the signals of expired timers before any stop but a system call's. */
+	/* From a system call's stop, the thread has yet to pass where the kernel sends the signals of expired timers.
+	 */
 	if (tracee->is_at_call && !ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0))
 		stop = go_on(tracee, PTRACE_CONT, 0, deadline_ns);
 	if (stop.kind != STOP_EVENT)

@@ -81,7 +81,13 @@ static void suspend(void)
 	sigset_t mask = {0};
 	traps = 0;
 	setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 3000}, NULL);
-	CHECK(sigsuspend(&mask) == -1 && errno == EINTR && traps == 1);
+	CHECK(sigsuspend(&mask) == -1 && errno == EINTR);
+	for (sigset_t pending; !traps;) {
+		CHECK(sigpending(&pending) == 0 && sigismember(&pending, SIGALRM));
+		hazard_window("a tick went before the signal that ended sigsuspend");
+		CHECK(sigsuspend(&mask) == -1 && errno == EINTR);
+	}
+	CHECK(traps == 1);
 	sigprocmask(SIG_BLOCK, NULL, &mask);
 	CHECK(sigismember(&mask, SIGALRM) && !sigismember(&mask, SIGTERM));
 	burn();
