@@ -181,6 +181,9 @@ void tracer_swallow(struct stop *stop)
 
 void tracer_let_go(const struct stop *stop)
 {
+	/* A thread that has taken over the process's id by exec obeys no request until that stop has been consumed. */
+	if (stop->kind == STOP_EXEC)
+		waitid(P_PID, stop->tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
 	if (stop->kind != STOP_TIMEOUT && stop->kind != STOP_GONE)
 		ptrace(PTRACE_DETACH, stop->tid, 0, stop->signal);
 }
@@ -188,10 +191,10 @@ void tracer_let_go(const struct stop *stop)
 void tracer_let_all_go(struct tracer *tracer)
 {
 	int options = WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL | __WNOTHREAD;
-	for (siginfo_t info; !waitid(P_ALL, 0, &info, options) && info.si_pid;) {
+	pid_t last = 0;
+	for (siginfo_t info; !waitid(P_ALL, 0, &info, options) && info.si_pid && info.si_pid != last;
+	     last = info.si_pid) {
 		struct stop stop = describe(tracer, &info);
-		if (!stop.tid)
-			return;
 		tracer_let_go(&stop);
 	}
 }

@@ -69,12 +69,17 @@ static void confine_after_start(void)
 
 static int pipe_ends[2];
 static char bytes[1 << 20];
+static volatile pid_t writer;
 
 static void *burn_then_write(void *unused)
 {
+	writer = gettid();
 	while (hazard_phase == 0)
 		burn();
-	CHECK(write(pipe_ends[1], bytes, sizeof(bytes)) == sizeof(bytes));
+	for (size_t left = sizeof(bytes); (left -= write(pipe_ends[1], bytes, left));) {
+		CHECK(hazard_phase == 2);
+		hazard_window("a running write was cut short");
+	}
 	for (;;)
 		burn();
 	return unused;
@@ -85,15 +90,25 @@ static void start_writer(void)
 	CHECK(pipe(pipe_ends) == 0 && pthread_create(&(pthread_t){0}, NULL, burn_then_write, NULL) == 0);
 }
 
+static bool writer_sleeps(void)
+{
+	char path[64], call[8] = {0};
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", writer);
+	int fd = open(path, O_RDONLY);
+	CHECK(fd >= 0 && read(fd, call, sizeof(call) - 1) > 0 && close(fd) == 0);
+	return strtol(call, NULL, 10) == SYS_write;
+}
+
 /* In phase 1 it adds a filter while a sampled thread is in a write that no stop may touch. Phase 2 ends the write. */
 static void confine_beside_a_write(void)
 {
 	static int done;
 	if (hazard_phase == 1 && done == 0) {
-		CHECK(read(pipe_ends[0], bytes, 1) == 1);
+		while (!writer_sleeps())
+			doze();
 		forbid(SYS_acct);
 	}
-	for (size_t left = sizeof(bytes) - 1; hazard_phase == 2 && done == 1 && left;)
+	for (size_t left = sizeof(bytes); hazard_phase == 2 && done == 1 && left;)
 		left -= read(pipe_ends[0], bytes, left);
 	done = hazard_phase;
 	burn();
