@@ -6,7 +6,6 @@
 #include "agent/arch/regs.h"
 
 #define WIRE_MAX_FRAMES 1024
-#define WIRE_MAX_SLICE_BYTES (64 * 1024UL)
 
 /* A datagram is this and then whole records: the bytes of one ring from that position on. */
 struct wire_batch {
@@ -56,14 +55,18 @@ enum wire_part_type {
 	WIRE_PART_TYPES,
 };
 
-/* Where the walk stopped, followed by stack bytes, for the daemon to go on from. */
+/* A far word is a word of the stack, with its distance in words from the slice's stack_addr above this bit; or 0. */
+#define WIRE_FAR_SHIFT 47
+#define WIRE_FAR_REACH_WORDS (UINT64_C(1) << (64 - WIRE_FAR_SHIFT))
+
+/* Where the walk stopped, for the daemon to go on from. The top of the stack follows, and then far words. */
 struct wire_slice {
 	struct wire_header header;
 	struct arch_regs regs;
 	uint64_t stack_addr;
 	uint64_t code_word; /* The aligned word at the pc, to tell which file was mapped there. */
-	uint32_t has_code_word;
-	uint32_t pc_is_exact;
+	uint32_t far_count;
+	uint16_t has_code_word, pc_is_exact;
 };
 
 /* A block of the heap that was allocated or freed. */

@@ -9,6 +9,8 @@
 #include "agent/signal/walk.h"
 #include "agent/wire.h"
 
+#define LANE_FILTER_BITS 32768
+
 struct lane {
 	uint32_t index;
 	bool is_quiet; /* Its holder may not send. */
@@ -18,6 +20,7 @@ struct lane {
 	struct walk_cache cache;
 	uint64_t sps[WIRE_MAX_FRAMES];
 	uint64_t context[CONTEXT_MAX_BYTES / sizeof(uint64_t)];
+	uint64_t code_filter[LANE_FILTER_BITS / 64];
 } CACHE_ALIGNED;
 
 /* NULL if all are in use. */

@@ -2,9 +2,7 @@
 #include "agent/signal/sample.h"
 
 #include "agent/signal/lane.h"
-
-/* Off the thread's own stack nothing says where the stack ends, and each page costs a probe. */
-#define FOREIGN_SLICE_BYTES (16 * 1024UL)
+#include "agent/signal/slice.h"
 
 static struct peek peek_for(const struct sample_request *request)
 {
@@ -15,35 +13,6 @@ static struct peek peek_for(const struct sample_request *request)
 		peek.size = (request->stack_end - peek.start) & ~UINT64_C(7);
 	}
 	return peek;
-}
-
-static uint64_t readable_bytes(struct peek *peek, uint64_t addr)
-{
-	if (addr - peek->start < peek->size) {
-		uint64_t size = peek->start + peek->size - addr;
-		return size < WIRE_MAX_SLICE_BYTES ? size : WIRE_MAX_SLICE_BYTES;
-	}
-	uint64_t size = 0;
-	while (size < FOREIGN_SLICE_BYTES && peek_probe(peek, addr + size))
-		size += ARCH_PAGE_SIZE - (addr + size) % ARCH_PAGE_SIZE;
-	return size;
-}
-
-static void describe_slice(const struct walk *walk, struct wire_slice *slice)
-{
-	uint64_t sp = walk->regs.value[ARCH_REG_SP] & ~UINT64_C(7);
-	uint64_t code = (walk->regs.value[ARCH_REG_PC] - !walk->pc_is_exact) & ~UINT64_C(7);
-	slice->regs = walk->regs;
-	slice->pc_is_exact = walk->pc_is_exact;
-	slice->has_code_word = peek_word(walk->peek, code, &slice->code_word);
-	/* An epilogue's rules still point at registers that it has popped, which are now in the red zone. */
-	slice->stack_addr = sp - ARCH_RED_ZONE;
-	uint64_t size = readable_bytes(walk->peek, slice->stack_addr);
-	if (!size) {
-		slice->stack_addr = sp;
-		size = readable_bytes(walk->peek, sp);
-	}
-	slice->header = (struct wire_header){sizeof(*slice) + size, WIRE_PART_SLICE};
 }
 
 /* A record, all but its slice. */
@@ -80,14 +49,13 @@ static __attribute__((noinline)) bool write_with_slice(struct lane *lane, struct
 						       const struct walk *walk, bool needs_slice)
 {
 	struct wire_slice slice = {0};
-	describe_slice(walk, &slice);
+	slice_describe(lane, walk, &slice);
 	if (!put_pieces(lane, pieces, slice.header.size)) {
-		slice.header.size = sizeof(slice);
+		slice_drop_stack(&slice);
 		if (needs_slice || !put_pieces(lane, pieces, slice.header.size))
 			return false;
 	}
-	lane_put(lane, &slice, sizeof(slice));
-	lane_put(lane, (const void *)slice.stack_addr, slice.header.size - sizeof(slice));
+	slice_put(lane, walk, &slice);
 	lane_commit(lane, true);
 	return true;
 }

@@ -193,6 +193,7 @@ static void send_to_unwinder(struct unfinished *sample)
 		return;
 	}
 	g_autoptr(GArray) ranges = layout_unwind_ranges(sample->trusted);
+	size_t top_size = slice->header.size - sizeof(*slice) - slice->far_count * sizeof(uint64_t);
 	struct unwind_request request = {
 		.ranges = (const struct unwind_range *)ranges->data,
 		.range_count = ranges->len,
@@ -200,7 +201,9 @@ static void send_to_unwinder(struct unfinished *sample)
 		.pc_is_exact = slice->pc_is_exact,
 		.stack_addr = slice->stack_addr,
 		.stack = slice + 1,
-		.stack_size = slice->header.size - sizeof(*slice),
+		.stack_size = top_size,
+		.far_words = (const uint64_t *)(slice + 1) + top_size / sizeof(uint64_t),
+		.far_count = slice->far_count,
 		.max_frames = MAX(WIRE_MAX_FRAMES - sample->record.sample->frame_count, 1),
 	};
 	unwinder_finish_stack(setup->unwinder, &request, on_finished, sample);

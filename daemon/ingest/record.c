@@ -46,6 +46,9 @@ static struct error *decode_sample(struct record *record)
 	const struct wire_header *sps = record->parts[WIRE_PART_SPS];
 	if (sps && sps->size != sizeof(*sps) + sample->frame_count * sizeof(uint64_t))
 		return malformed("stack pointers missing");
+	const struct wire_slice *slice = (const struct wire_slice *)record->parts[WIRE_PART_SLICE];
+	if (slice && slice->far_count > (slice->header.size - sizeof(*slice)) / sizeof(uint64_t))
+		return malformed("words of its stack missing");
 	return sample->kind == WIRE_ALLOCATION && !record->parts[WIRE_PART_BLOCK] ? malformed("its block missing")
 										  : NULL;
 }

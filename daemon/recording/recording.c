@@ -177,6 +177,16 @@ void recording_collect(struct recording *recording)
 		rows_put_recording(recording);
 }
 
+/* An agent that may not use its socket has only its rings, which a few copies of a stack fill between calm steps. */
+static void collect_early(struct recording *recording, int64_t now_ns)
+{
+	uint64_t before = channel_bytes_read(recording->channel);
+	channel_collect(recording->channel);
+	if (channel_bytes_read(recording->channel) - before > SHARED_RING_BYTES / 8 &&
+	    !(recording->link.shared->allow & ALLOW_SEND))
+		recording->watch.lively_until_ns = now_ns + RECORDING_LIVELY_NS;
+}
+
 static void take_in(struct recording *recording, const struct pulse *pulse)
 {
 	if (pulse->now_ns >= recording->next_collect_ns) {
@@ -187,7 +197,7 @@ static void take_in(struct recording *recording, const struct pulse *pulse)
 		if (ingest_has_passed(recording->ingest, pulse->now_ns - RECORDING_COLLECT_NS))
 			rows_add_own_shortfall(recording, false);
 	} else if (pulse->ran && channel_needs_collecting(recording->channel)) {
-		channel_collect(recording->channel);
+		collect_early(recording, pulse->now_ns);
 	}
 	const struct error *broken = channel_broken(recording->channel);
 	if (broken)

@@ -15,6 +15,8 @@
 
 /* At each multiple of this, all recordings are collected and then committed: a crash of the daemon loses no more. */
 #define RECORDING_COLLECT_NS (1500 * NS_PER_MS)
+/* After a sign that more is about to happen, it is looked at often for this long. */
+#define RECORDING_LIVELY_NS (300 * NS_PER_MS)
 
 enum recording_phase {
 	RECORDING_PREPARING, /* Finding out whether it is Go. */

@@ -16,7 +16,6 @@
 #define MAX_JUDGING_DOUBLINGS 10
 #define CHECK_INTERVAL_NS (180 * NS_PER_MS)
 #define THOROUGH_INTERVAL_NS NS_PER_S
-#define LIVELY_NS (300 * NS_PER_MS)
 /* So much more CPU time than ever before without a tick means that some thread is not being sampled. */
 #define UNCOVERED_STEP_NS (6 * NS_PER_MS)
 /* Scans take at most one part in this many of the time; thorough ones, which look for nothing urgent, far less. */
@@ -188,7 +187,7 @@ static void scan_threads(struct recording *recording, int64_t now_ns, bool thoro
 		watch->ran_since_thorough = false;
 	}
 	if (findings.any_new || threads_are_unsettled(recording->threads))
-		watch->lively_until_ns = now_ns + LIVELY_NS;
+		watch->lively_until_ns = now_ns + RECORDING_LIVELY_NS;
 	if (findings.filters_changed)
 		unsettle(recording, now_ns);
 	watch->needs_repair |= findings.signal_in_doubt;
@@ -262,7 +261,7 @@ void watch_begin(struct recording *recording)
 	int64_t age_ns = recording->setup.is_new_program ? 0 : proc_age_ns(&stat);
 	*watch = (struct watch){
 		.settles_ns = now_ns + SETTLE_NS - age_ns,
-		.lively_until_ns = now_ns + LIVELY_NS,
+		.lively_until_ns = now_ns + RECORDING_LIVELY_NS,
 		.seccomp_filters = recording->first_order.seccomp_filters,
 		.needs_repair = recording->first_order.result == ARM_SIGNAL_TAKEN,
 		.needs_scan = true,

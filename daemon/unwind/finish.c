@@ -2,6 +2,7 @@
 #include "daemon/unwind/finish.h"
 
 #include "agent/table.h"
+#include "agent/wire.h"
 #include "daemon/unwind/build.h"
 #include "daemon/unwind/copy.h"
 #include "daemon/unwind/dwarf_step.h"
@@ -147,6 +148,20 @@ static void finish(struct job *job, struct peek *peek, GByteArray *out)
 	g_byte_array_append(out, (const uint8_t *)sps, reply.count * sizeof(*sps));
 }
 
+/* The words that were not sent read as 0, where a walk ends. */
+static void add_far_words(GByteArray *copy, struct reader *request, uint64_t count)
+{
+	for (; count && !request->failed; count--) {
+		uint64_t far = reader_u64(request), value = far % (UINT64_C(1) << WIRE_FAR_SHIFT);
+		size_t offset = (far >> WIRE_FAR_SHIFT) * sizeof(value), size = copy->len;
+		if (offset < size)
+			continue;
+		g_byte_array_set_size(copy, offset);
+		memset(copy->data + size, 0, offset - size);
+		g_byte_array_append(copy, (const uint8_t *)&value, sizeof(value));
+	}
+}
+
 struct error *finish_stack_job(struct reader *request, const int *fds, size_t fd_count, GByteArray *reply)
 {
 	struct job job = {.fds = fds, .fd_count = fd_count};
@@ -160,9 +175,10 @@ struct error *finish_stack_job(struct reader *request, const int *fds, size_t fd
 	job.ranges = aligned_ranges;
 
 	size_t misalignment = job.request.stack_addr % sizeof(uint64_t);
-	g_autofree uint8_t *copy = g_malloc(sizeof(uint64_t) + job.request.stack_size);
-	memcpy(copy + misalignment, stack, job.request.stack_size);
-	struct peek peek = peek_at_copy(job.request.stack_addr, copy + misalignment, job.request.stack_size);
+	g_autoptr(GByteArray) copy = g_byte_array_sized_new(sizeof(uint64_t) + job.request.stack_size);
+	g_byte_array_append(g_byte_array_set_size(copy, misalignment), stack, job.request.stack_size);
+	add_far_words(copy, request, job.request.far_count);
+	struct peek peek = peek_at_copy(job.request.stack_addr, copy->data + misalignment, copy->len - misalignment);
 	forget_if_large();
 	finish(&job, &peek, reply);
 	for (size_t i = 0; i < fd_count; i++)

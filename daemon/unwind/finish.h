@@ -7,11 +7,12 @@
 #define FINISH_MAX_FRAMES 4096
 #define FINISH_MAX_STACK (8 << 20)
 
-/* A request is this, its ranges, and the stack's bytes. Its descriptors are those of some ranges' files. */
+/* A request is this, its ranges, the stack's bytes and far words. Its descriptors are those of some ranges' files. */
 struct finish_request {
 	struct arch_regs regs;
 	uint64_t stack_addr;
 	uint32_t stack_size, range_count, max_frames, pc_is_exact;
+	uint64_t far_count;
 };
 
 #define FINISH_GENERATED (-1)

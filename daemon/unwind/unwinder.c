@@ -6,6 +6,7 @@
 
 #include "agent/code_map.h"
 #include "agent/table.h"
+#include "agent/wire.h"
 #include "common/log.h"
 #include "daemon/unwind/finish.h"
 
@@ -163,15 +164,23 @@ static void select_ranges(struct selection *selection, size_t stack_size)
 	reader_take(&stack, -request->stack_addr % sizeof(uint64_t));
 	while (!stack.failed)
 		select_range_at(selection, reader_u64(&stack));
+	for (size_t i = 0; i < request->far_count; i++)
+		select_range_at(selection, request->far_words[i] % (UINT64_C(1) << WIRE_FAR_SHIFT));
 }
 
 static GBytes *pack_request(const struct selection *selection, size_t stack_size, size_t max_frames)
 {
 	const struct unwind_request *request = selection->request;
-	struct finish_request head = {request->regs,          request->stack_addr, stack_size,
-				      selection->range_count, max_frames,          request->pc_is_exact};
-	GByteArray *bytes =
-		g_byte_array_sized_new(sizeof(head) + head.range_count * sizeof(struct finish_range) + stack_size);
+	struct finish_request head = {.regs = request->regs,
+				      .stack_addr = request->stack_addr,
+				      .stack_size = stack_size,
+				      .range_count = selection->range_count,
+				      .max_frames = max_frames,
+				      .pc_is_exact = request->pc_is_exact,
+				      .far_count = request->far_count};
+	size_t far_size = request->far_count * sizeof(*request->far_words);
+	GByteArray *bytes = g_byte_array_sized_new(sizeof(head) + head.range_count * sizeof(struct finish_range) +
+						   stack_size + far_size);
 	g_byte_array_append(bytes, (const uint8_t *)&head, sizeof(head));
 	for (size_t i = 0; i < request->range_count; i++) {
 		const struct unwind_range *range = &request->ranges[i];
@@ -182,19 +191,21 @@ static GBytes *pack_request(const struct selection *selection, size_t stack_size
 			packed.module = XXH3_64bits(range->identity, strlen(range->identity));
 		g_byte_array_append(bytes, (const uint8_t *)&packed, sizeof(packed));
 	}
-	return g_byte_array_free_to_bytes(g_byte_array_append(bytes, request->stack, stack_size));
+	g_byte_array_append(bytes, request->stack, stack_size);
+	return g_byte_array_free_to_bytes(g_byte_array_append(bytes, (const uint8_t *)request->far_words, far_size));
 }
 
 void unwinder_finish_stack(struct unwinder *unwinder, const struct unwind_request *request, unwinder_stack_done *done,
 			   void *context)
 {
+	size_t stack_size = MIN(request->stack_size, FINISH_MAX_STACK);
 	struct pending_stack pending = {.unwinder = unwinder,
 					.done = done,
 					.context = context,
 					.first_frame = request->regs.value[ARCH_REG_PC] - !request->pc_is_exact,
 					.first_sp = request->regs.value[ARCH_REG_SP],
 					.max_frames = MIN(request->max_frames, FINISH_MAX_FRAMES),
-					.size = MIN(request->stack_size, FINISH_MAX_STACK)};
+					.size = stack_size + request->far_count * sizeof(*request->far_words)};
 	if (unwinder->waiting_bytes > MAX_WAITING_BYTES || unwinder->waiting_fds > MAX_WAITING_FDS) {
 		g_array_append_val(unwinder->refused, pending);
 		sd_event_source_set_enabled(unwinder->refusal, SD_EVENT_ONESHOT);
@@ -202,10 +213,10 @@ void unwinder_finish_stack(struct unwinder *unwinder, const struct unwind_reques
 	}
 	g_autofree int64_t *fd_indexes = g_new(int64_t, request->range_count);
 	struct selection selection = {.request = request, .fd_indexes = fd_indexes};
-	select_ranges(&selection, pending.size);
+	select_ranges(&selection, stack_size);
 	pending.fd_count = selection.fd_count;
 	unwinder->waiting_bytes += pending.size;
 	unwinder->waiting_fds += pending.fd_count;
-	worker_ask(unwinder->stacks, WORKER_FINISH_STACK, pack_request(&selection, pending.size, pending.max_frames),
+	worker_ask(unwinder->stacks, WORKER_FINISH_STACK, pack_request(&selection, stack_size, pending.max_frames),
 		   selection.fds, selection.fd_count, stack_finished, g_memdup2(&pending, sizeof(pending)));
 }

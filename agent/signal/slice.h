@@ -1,0 +1,10 @@
+/* What the daemon needs to finish a walk that the agent cannot: the registers and a copy of the stack. */
+#pragma once
+
+#include "agent/signal/lane.h"
+
+/* Fills in *slice, which must be zeroed, with the size that its stack will take. */
+SIGNAL_SAFE void slice_describe(struct lane *lane, const struct walk *walk, struct wire_slice *slice);
+/* For a ring that has no room for the stack. */
+SIGNAL_SAFE void slice_drop_stack(struct wire_slice *slice);
+SIGNAL_SAFE void slice_put(struct lane *lane, const struct walk *walk, const struct wire_slice *slice);

@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# While a module's table is not ready, the daemon finishes stacks that are too deep to be copied whole.
+# shellcheck source=tests/system/lib.sh
+. "$SRCDIR/tests/system/lib.sh"
+start_daemon
+
+find_worker() { worker=$(pgrep -P "$daemon" -f -- '--worker tables'); }
+start_target spin
+profctl attach "$target"
+wait_until find_worker
+kill -STOP "$worker"
+kill "$target"
+
+# chain_huge()'s frame is 100 KB, and those beyond it are found by their frame pointers.
+start_target calls-bfd-pie spin
+profctl attach --hz 250 "$target" 2>attach.log
+rows="FROM samples JOIN stacks ON stacks.id = stack_id WHERE pid = $target AND leaf = 'chain_inner'"
+wait_until sql_true "SELECT sum(count) >= 300 $rows"
+assert_equal "$(ps -o state= -p "$worker")" T "state of the worker that builds tables"
+kill "$target"
+kill -CONT "$worker"
+
+sql "SELECT sum(count), complete, folded $rows GROUP BY stack_id" | tee stacks.log
+whole="complete AND folded GLOB '_start;*;main;chain_outer;chain_realigned;chain_huge;frame_by_saved_sp;chain_inner'"
+assert_between "$(sql "SELECT sum(count * ($whole)) * 1.0 / sum(count) $rows")" 0.75 1 "share of whole stacks"
+# A sample for whose slice there was no room has only its leaf.
+assert_sql "SELECT NOT count(*) $rows AND NOT ($whole) AND folded != 'chain_inner'"
