@@ -12,13 +12,14 @@ import time
 PAIRS_PROGRAM, FORWARDER = sys.argv[1:]
 ROUNDS = int(os.environ.get("ROUNDS", "151"))
 PAIRS = int(os.environ.get("PAIRS", "500000"))
+PYTHON_ROUNDS = 7
 SETTLING_S = 2.5  # In a program's first 2 s the agent leaves out its system calls.
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 PYTHON_WORK = """
 import json, sys, time
 for _ in sys.stdin:
     start = time.process_time()
-    rows = [{"id": i, "name": f"row {i}", "tags": [str(j) for j in range(i % 8)]} for i in range(5000)]
+    rows = [{"id": i, "name": f"row {i}", "tags": [str(j) for j in range(i % 8)]} for i in range(2000)]
     index = {row["name"].upper(): tuple(row["tags"]) for row in json.loads(json.dumps(rows))}
     print("took", (time.process_time() - start) * 1000, flush=True)
 """
@@ -82,26 +83,34 @@ def race_pairs(threads, frames, largest):
         print(f"{name:<26}{statistics.median(rounds):9.2f}" + (f"{extra:9.2f}{extra / peer:25.2f}" * ("," in name)))
 
 
+def slowdown(twins, options):
+    """Each twin is recorded in turn while they alternate, which cancels both how they differ and the machine's drift."""
+    ratios = []
+    for recorded, other in twins, twins[::-1]:
+        if options is not None:
+            profctl("attach", *options, recorded.pid)
+        rounds = [one_round(recorded) / one_round(other) for _ in range(ROUNDS // 3)]
+        # The mean of the middle half, since a median of short rounds would miss what only some of them pay.
+        ratios.append(statistics.geometric_mean(sorted(rounds)[len(rounds) // 4:-(len(rounds) // 4) or None]))
+        if options is not None:
+            profctl("detach", recorded.pid)
+    return statistics.geometric_mean(ratios) - 1
+
+
 def race_python():
-    """One process takes every part in turn: two of the same Python can differ by more than is to be measured."""
     command = ["taskset", "-c", str(os.cpu_count() - 1), sys.executable, "-c", PYTHON_WORK]
-    process = start(command, {"PYTHONMALLOC": "malloc"})
+    twins = [start(command, {"PYTHONMALLOC": "malloc"}) for _ in range(2)]
     time.sleep(SETTLING_S)
-    variants = {"alone": None, "profd": [], "alone, again": None, "profd --heap": ["--heap"]}
-    times = {name: [] for name in variants}
-    for _ in range(ROUNDS // 4):
+    variants = {"nothing": None, "profd": [], "profd --heap": ["--heap"], "profd --heap=512K": ["--heap=512K"]}
+    results = {name: [] for name in variants}
+    for _ in range(PYTHON_ROUNDS):
         for name, options in variants.items():
-            if options is not None:
-                profctl("attach", *options, process.pid)
-            one_round(process)
-            times[name].append(statistics.median(one_round(process) for _ in range(3)))
-            if options is not None:
-                profctl("detach", process.pid)
-    process.communicate()
-    print(f"\nPYTHONMALLOC=malloc{'ms per round':>16}{'slower':>9}")
-    base = statistics.median(times["alone"])
-    for name, rounds in times.items():
-        print(f"{name:<26}{statistics.median(rounds):9.2f}{added(times, name, 'alone') / base:9.1%}")
+            results[name].append(slowdown(twins, options))
+    for process in twins:
+        process.communicate()
+    print(f"\nPYTHONMALLOC=malloc{'slower':>16}")
+    for name, slower in results.items():
+        print(f"{name:<26}{statistics.median(slower):9.1%} ({min(slower):.1%} to {max(slower):.1%})")
 
 
 for shape in (5, 128), (32, 128), (5, 1024), (32, 1024):
