@@ -3,8 +3,8 @@
 
 /* Assembly reads these. */
 #define HEAP_HASH_FACTOR 0x9e3779b97f4a7c15
-/* A step of 16 bytes moves about one cell on, so that a busy part of the heap has few cache lines of cells. */
-#define HEAP_CELL_FACTOR (HEAP_HASH_FACTOR >> 19)
+/* A cell stands for about 400 bytes in a row, so that the cells of a busy heap of some MB stay in the first cache. */
+#define HEAP_CELL_FACTOR (HEAP_HASH_FACTOR >> 24)
 #define HEAP_THREAD_FACTOR 0x9e3779b1
 #define HEAP_THREAD_BITS 12
 #define HEAP_CELL_BITS 16
@@ -24,7 +24,9 @@
 
 #define HEAP_THREADS (1U << HEAP_THREAD_BITS)
 #define HEAP_CELLS (1U << HEAP_CELL_BITS)
-#define HEAP_BLOCKS_PER_CELL 4
+#define HEAP_BLOCK_BITS 18
+#define HEAP_BLOCKS (1U << HEAP_BLOCK_BITS)
+#define HEAP_BLOCKS_PER_PAGE (ARCH_PAGE_SIZE / sizeof(uint64_t))
 #define HEAP_BLOCK_WINDOW 32
 #define HEAP_MAX_SLOTS 8192
 #define HIDDEN __attribute__((visibility("hidden")))
@@ -45,7 +47,9 @@ struct heap_tables {
 	 */
 	_Atomic uint64_t owners[HEAP_THREADS];
 	struct heap_thread threads[HEAP_THREADS];
-	_Atomic uint64_t blocks[HEAP_CELLS * HEAP_BLOCKS_PER_CELL + HEAP_BLOCK_WINDOW];
+	_Atomic uint64_t blocks[HEAP_BLOCKS + HEAP_BLOCK_WINDOW];
+	_Atomic bool
+		used_pages[HEAP_BLOCKS / HEAP_BLOCKS_PER_PAGE]; /* Of blocks: a window that starts there was used. */
 	uint64_t session;
 	_Atomic uint64_t interval_bytes, seed;
 	bool is_exact; /* Every allocation and every free is recorded, so no block needs tracking. */

@@ -66,6 +66,19 @@ static void a_full_set_says_so_and_loses_nothing(void **state)
 		assert_int_equal(tables.blocks[i] | tables.cells[i % HEAP_CELLS], 0);
 }
 
+static void neighbours_share_cells_and_are_told_apart(void **state)
+{
+	const uint64_t start = 0x55aa00000010, count = 100000;
+	for (uint64_t step = 8; step <= UINT64_C(1) << 26; step *= 2) {
+		for (uint64_t i = 0; i < count; i++)
+			assert_true(blocks_add(&tables, start + 2 * i * step));
+		for (uint64_t i = 0; i < 2 * count; i++)
+			assert_int_equal(blocks_remove(&tables, start + i * step), i % 2 == 0);
+	}
+	for (size_t i = 0; i < HEAP_CELLS; i++)
+		assert_int_equal(tables.cells[i], 0);
+}
+
 static struct heap_stack *stack_at(struct heap_stacks *stacks, uint64_t address)
 {
 	return heap_stacks_get(stacks, &(struct heap_frame){.address = address}, 1, true, 0);
@@ -148,6 +161,7 @@ int main(void)
 		cmocka_unit_test(estimates_are_unbiased_at_every_size),
 		cmocka_unit_test(threads_keep_their_own_countdowns),
 		cmocka_unit_test(a_full_set_says_so_and_loses_nothing),
+		cmocka_unit_test(neighbours_share_cells_and_are_told_apart),
 		cmocka_unit_test(events_may_arrive_in_any_order),
 		cmocka_unit_test(a_reused_address_ends_the_earlier_block),
 		cmocka_unit_test(the_interval_widens_under_a_flood_and_comes_back),
