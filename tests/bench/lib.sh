@@ -23,10 +23,20 @@ cpu_us() {
 	python3 -c 'import sys, time; print(sum(time.clock_gettime_ns(~int(pid) << 3 | 2) for pid in sys.argv[1:]) // 1000)' "$@"
 }
 
+# With its workers. For those that have ended, the kernel's sum is rounded down to 10 ms, so our last readings help.
 daemon_cpu_us() {
-	local workers
-	mapfile -t workers < <(pgrep -P "$daemon")
-	cpu_us "$daemon" "${workers[@]}"
+	local pid live=0 ended=0 reaped
+	mkdir -p "cpu.$daemon"
+	for pid in $(pgrep -P "$daemon"); do cpu_us "$pid" >reading 2>/dev/null && mv reading "cpu.$daemon/$pid"; done
+	for pid in $(find "cpu.$daemon" -type f -printf '%f '); do
+		if [ -d "/proc/$pid" ]; then
+			live=$((live + $(<"cpu.$daemon/$pid")))
+		else
+			ended=$((ended + $(<"cpu.$daemon/$pid")))
+		fi
+	done
+	reaped=$(awk -v hz="$(getconf CLK_TCK)" '{ printf "%d", ($16 + $17) * 1e6 / hz }' "/proc/$daemon/stat")
+	echo $(($(cpu_us "$daemon") + live + (reaped > ended ? reaped : ended)))
 }
 
 # Proportional set size of the daemon and its workers.
