@@ -233,6 +233,7 @@ struct error *link_start(struct link *link, void (*may_exec)(void *), void *cont
 	} else {
 		TRY(refusal_check(link->pid, link->proc_fd));
 		TRY(prepare(link, &maps));
+		stub_prepare_site(&link->site, link->mem_fd);
 		TRY(pick_thread(tracer, &(struct pick){.is_go = link->is_go}, &tracee));
 	}
 	return explain_loss(link, tracee_finish(&tracee, err ? err : inject(link, &tracee, maps, first)));

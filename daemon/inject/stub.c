@@ -53,6 +53,13 @@ struct error *stub_find_site(const struct maps *maps, int mem_fd, struct stub_si
 	return NULL;
 }
 
+void stub_prepare_site(const struct stub_site *site, int mem_fd)
+{
+	char same;
+	if (pread(mem_fd, &same, 1, (off_t)site->name_addr) == 1)
+		(void)!pwrite(mem_fd, &same, 1, (off_t)site->name_addr);
+}
+
 /* An injector died while it held this thread. The way home is a few microseconds of CPU time, and never sleeps. */
 static bool has_got_home(const struct tracee *tracee, pid_t holder)
 {

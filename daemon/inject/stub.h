@@ -12,6 +12,8 @@ struct stub_site {
 };
 /* Checks that the process has our own vDSO, and room behind it. */
 MUST_USE struct error *stub_find_site(const struct maps *maps, int mem_fd, struct stub_site *ret);
+/* Has the kernel make the process its own copy of that page now, rather than while a thread is held. */
+void stub_prepare_site(const struct stub_site *site, int mem_fd);
 
 /* Writes the stub with the thread's way home. ERROR_BUSY while an earlier injector's thread may still need it. */
 MUST_USE struct error *stub_occupy(const struct tracee *tracee);

@@ -193,7 +193,7 @@ static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
 	for (bool in_call = false;;) {
 		if (ptrace(doorbell ? PTRACE_CONT : PTRACE_SYSCALL, tracee->tid, 0, stop.signal))
 			return gone();
-		stop = tracer_wait(tracee->tracer, tracee->tid, deadline_ns);
+		stop = tracer_wait_for_step(tracee->tracer, tracee->tid, deadline_ns);
 		if (stop.kind == STOP_TIMEOUT || stop.kind == STOP_GONE || stop.kind == STOP_EXEC) {
 			tracee->astray = true;
 			tracer_let_go(&stop);

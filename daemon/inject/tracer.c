@@ -13,12 +13,14 @@
 /* waitid() has no timeout, so a timer interrupts it. This is the daemon's one signal handler. */
 #define ALARM_SIGNAL SIGRTMIN
 #define SEIZE_TRIES 3
+#define POLL_NS (200 * NS_PER_US)
 
 struct tracer {
 	pid_t pid;
 	int proc_fd;
 	timer_t alarm;
 	bool saw_group_stop;
+	bool polling_failed;
 };
 
 static _Thread_local volatile pid_t seizing_in; /* The process, while this thread is in PTRACE_SEIZE. */
@@ -170,6 +172,19 @@ struct stop tracer_wait(struct tracer *tracer, pid_t tid, int64_t deadline_ns)
 	if (failure)
 		return (struct stop){.kind = failure == EINTR ? STOP_TIMEOUT : STOP_GONE, .tid = tid};
 	return describe(tracer, &info);
+}
+
+struct stop tracer_wait_for_step(struct tracer *tracer, pid_t tid, int64_t deadline_ns)
+{
+	int options = WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL | __WNOTHREAD;
+	for (int64_t until_ns = clock_monotonic_ns() + POLL_NS; !tracer->polling_failed;) {
+		siginfo_t info = {0};
+		if (!waitid(P_PID, tid, &info, options) && info.si_pid)
+			return describe(tracer, &info);
+		/* Once is enough: the thread may have been waiting for this very CPU. */
+		tracer->polling_failed = clock_monotonic_ns() > until_ns;
+	}
+	return tracer_wait(tracer, tid, deadline_ns);
 }
 
 void tracer_swallow(struct stop *stop)

@@ -43,6 +43,8 @@ struct stop {
  * even if we die. A call that the stop made fail with EINTR is set to restart, which it does unless a handler runs.
  */
 struct stop tracer_wait(struct tracer *tracer, pid_t tid, int64_t deadline_ns);
+/* The same, for a stop that is microseconds away. It polls first, since going to sleep and waking takes longer. */
+struct stop tracer_wait_for_step(struct tracer *tracer, pid_t tid, int64_t deadline_ns);
 /* Marks the signal of this stop as ours, so that it is not delivered even if we die. */
 void tracer_swallow(struct stop *stop);
 /* Detaches from a stopped thread, passing on the stop's signal. */
