@@ -39,8 +39,9 @@ for depth in 32 128; do
 	profctl report >/dev/null
 
 	variants=(empty profd perf-fp perf-dwarf gperftools)
-	for ((round = 0; round < rounds; round++)); do
-		for variant in "${variants[@]}"; do ask "$variant" "600 99" >>"$variant.$depth"; done
+	# The cost of an interrupt drifts within seconds, so the turns are short and many.
+	for ((round = 0; round < 5 * rounds; round++)); do
+		for variant in "${variants[@]}"; do ask "$variant" "200 99" >>"$variant.$depth"; done
 	done
 	echo "Time that the target loses per sample under $depth frames, in µs, and against the empty handler:"
 	for variant in "${variants[@]}"; do
@@ -48,7 +49,7 @@ for depth in 32 128; do
 	done
 
 	# perf's start-up is taken out by subtracting a short run; profd's, by measuring while it runs.
-	for ((round = 0; round < (rounds + 1) / 2 - 1; round++)); do
+	for ((round = 0; round < rounds - 2; round++)); do
 		before=$(daemon_cpu_us)
 		ask profd "4000 99" >/dev/null
 		echo $((($(daemon_cpu_us) - before) / 396)) >>"outside-profd.$depth"
