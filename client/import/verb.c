@@ -190,6 +190,8 @@ static void report(const struct request *request, const struct imported *importe
 			 units_duration(ASSUMED_DURATION_NS).text);
 	if (request->format == FORMAT_FOLDED && !request->unit && recording->samples / stacks > IMPLAUSIBLE_SAMPLES)
 		log_warning("these counts are very large; if they are perf's periods, import with --unit ns");
+	if (recording->started_ns > clock_unix_ns())
+		log_warning("it starts in the future, so reports up to now leave it out; --at gives it another time");
 	if (recording->started_ns < clock_unix_ns() - NS_PER_S * 86400 * STORE_DEFAULT_DAYS)
 		log_warning("it is older than the default retention of %d days, so a daemon may soon delete it; "
 			    "--at gives it another time",
