@@ -48,14 +48,14 @@ static bool put_pieces(struct lane *lane, struct pieces *pieces, uint32_t slice_
 static __attribute__((noinline)) bool write_with_slice(struct lane *lane, struct pieces *pieces,
 						       const struct walk *walk, bool needs_slice)
 {
-	struct wire_slice slice = {0};
+	struct slice slice = {0};
 	slice_describe(lane, walk, &slice);
-	if (!put_pieces(lane, pieces, slice.header.size)) {
+	if (!put_pieces(lane, pieces, slice.wire.header.size)) {
 		slice_drop_stack(&slice);
-		if (needs_slice || !put_pieces(lane, pieces, slice.header.size))
+		if (needs_slice || !put_pieces(lane, pieces, slice.wire.header.size))
 			return false;
 	}
-	slice_put(lane, walk, &slice);
+	slice_put(lane, &slice);
 	lane_commit(lane, true);
 	return true;
 }

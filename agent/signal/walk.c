@@ -257,7 +257,7 @@ static bool step_signal(struct walk *walk)
 			return false;
 	walk->regs.known = ARCH_REGS_ALL;
 	walk->pc_is_exact = true;
-	return true;
+	return walk->regs.value[ARCH_REG_PC];
 }
 
 static int step_clone(struct walk *walk)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -130,6 +131,16 @@ KEEP static void use_library(void)
 	wait(NULL);
 }
 
+/* As a program does that carves coroutines' stacks from its own. The guard comes once the file "guard" exists. */
+KEEP static void spin_under_guard(void)
+{
+	_Alignas(4096) char guard[4096];
+	while (access("guard", F_OK))
+		sink++;
+	if (!mprotect(guard, sizeof(guard), PROT_NONE))
+		chain_inner();
+}
+
 int main(int argc, char **argv)
 {
 	forever = argc > 1;
@@ -141,6 +152,8 @@ int main(int argc, char **argv)
 		descend(atoi(argv[2]));
 	while (forever && !strcmp(argv[1], "arithmetic"))
 		frame_by_arithmetic();
+	if (forever && !strcmp(argv[1], "guarded"))
+		spin_under_guard();
 	if (argc == 1 || !strcmp(argv[1], "spin"))
 		chain_outer();
 	signal_self();

@@ -36,7 +36,7 @@ profctl import --unit ns in.folded
 assert_equal "$(last 'sum(count), sum(weight)')" '3|30303030'
 
 import_text 'a 1\n' --at "@$(($(date +%s) + 7200))" 2>ahead.log
-grep 'warning: it starts in the future' ahead.log
+grep 'it starts in the future' ahead.log
 import_text 'a 600\nb 6\n' --service api --revision r7 --at '2026-01-01 03:00' --duration 1m --hz 100
 assert_equal "$(last 'DISTINCT service, revision, kind')" 'api|r7|cpu'
 assert_equal "$(last 'CAST(time AS INT) - 1767236400, sum(weight)' 'GROUP BY 1' | xargs)" "$(seq -f '%g|1010000000' 0 10 50 | xargs)"

@@ -1,8 +1,12 @@
 #!/usr/bin/env bash
-# While a module's table is not ready, the daemon finishes stacks that are too deep to be copied whole.
+# While a module's table is not ready, the daemon finishes stacks that are too deep to be copied whole, and
+# the copy stops at a guard page.
 # shellcheck source=tests/system/lib.sh
 . "$SRCDIR/tests/system/lib.sh"
 start_daemon
+# Started first, since in a program's first 2 s the agent cannot ask which pages are readable.
+start_target calls-bfd-pie guarded
+guarded=$target
 
 find_worker() { worker=$(pgrep -P "$daemon" -f -- '--worker tables'); }
 start_target spin
@@ -16,12 +20,22 @@ start_target calls-bfd-pie spin
 profctl attach --hz 250 "$target" 2>attach.log
 rows="FROM samples JOIN stacks ON stacks.id = stack_id WHERE pid = $target AND leaf = 'chain_inner'"
 wait_until sql_true "SELECT sum(count) >= 300 $rows"
-assert_equal "$(ps -o state= -p "$worker")" T "state of the worker that builds tables"
 kill "$target"
-kill -CONT "$worker"
 
 sql "SELECT sum(count), complete, folded $rows GROUP BY stack_id" | tee stacks.log
 whole="complete AND folded GLOB '_start;*;main;chain_outer;chain_realigned;chain_huge;frame_by_saved_sp;chain_inner'"
 assert_between "$(sql "SELECT sum(count * ($whole)) * 1.0 / sum(count) $rows")" 0.75 1 "share of whole stacks"
 # A sample for whose slice there was no room has only its leaf.
 assert_sql "SELECT NOT count(*) $rows AND NOT ($whole) AND folded != 'chain_inner'"
+
+is_settled() { [ "$(ps -o etimes= -p "$guarded")" -ge 3 ]; }
+wait_until is_settled
+profctl attach --hz 250 "$guarded" 2>>attach.log
+wait_until sql_true "SELECT sum(count) >= 10 FROM samples WHERE pid = $guarded"
+touch guard
+has_ended_or_goes_on() { ! kill -0 "$guarded" || has_samples "$guarded" chain_inner 20; }
+wait_until has_ended_or_goes_on
+kill "$guarded" || fail "it died of its own guard page"
+
+assert_equal "$(ps -o state= -p "$worker")" T "state of the worker that builds tables"
+kill -CONT "$worker"
