@@ -53,8 +53,7 @@ static bool may_be_needed(const struct lane *lane, const struct slice *slice, ui
 	uint64_t stretch = value >> STRETCH_SHIFT, points_to = value - slice->wire.stack_addr;
 	if (!stretch || value >> WIRE_FAR_SHIFT)
 		return false;
-	/* Near the top any address will do, since the map lacks libraries that are new or cannot be checked. */
-	return offset < WHOLE_BYTES || (points_to > offset && points_to <= slice->readable_bytes) ||
+	return offset < slice->unfiltered_bytes || (points_to > offset && points_to <= slice->readable_bytes) ||
 	       lane->code_filter[stretch % LANE_FILTER_BITS / 64] >> stretch % 64 & 1;
 }
 
@@ -74,6 +73,19 @@ static uint32_t find_far_words(struct lane *lane, const struct slice *slice, uin
 	return found;
 }
 
+/* The map lacks modules that are new or cannot be checked, so it decides only where not every address would fit. */
+static uint32_t choose_far_words(struct lane *lane, const struct code_map *map, uint64_t pc, struct slice *slice)
+{
+	const uint32_t few = (WHOLE_BYTES - TOP_BYTES) / WORD;
+	slice->unfiltered_bytes = slice->readable_bytes;
+	uint32_t count = find_far_words(lane, slice, few, false);
+	if (count < few)
+		return count;
+	fill_code_filter(lane, map, pc);
+	slice->unfiltered_bytes = WHOLE_BYTES;
+	return find_far_words(lane, slice, MAX_FAR_WORDS, false);
+}
+
 SIGNAL_SAFE void slice_describe(struct lane *lane, const struct walk *walk, struct slice *slice)
 {
 	struct wire_slice *wire = &slice->wire;
@@ -91,8 +103,7 @@ SIGNAL_SAFE void slice_describe(struct lane *lane, const struct walk *walk, stru
 	}
 	slice->readable_bytes = size;
 	if (size > WHOLE_BYTES) {
-		fill_code_filter(lane, walk->map, code);
-		wire->far_count = find_far_words(lane, slice, MAX_FAR_WORDS, false);
+		wire->far_count = choose_far_words(lane, walk->map, code, slice);
 		size = TOP_BYTES + wire->far_count * WORD;
 	}
 	wire->header = (struct wire_header){sizeof(*wire) + size, WIRE_PART_SLICE};

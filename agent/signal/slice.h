@@ -6,6 +6,7 @@
 struct slice {
 	struct wire_slice wire;
 	uint64_t readable_bytes; /* From its stack_addr on. */
+	uint64_t unfiltered_bytes; /* In so many of them, every word that may be an address is sent. */
 };
 
 /* Fills in *slice, which must be zeroed, with the size that its stack will take. */
