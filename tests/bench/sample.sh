@@ -10,7 +10,7 @@ gperftools=$(cc -print-file-name=libprofiler.so)
 cc -O2 -g -D_GNU_SOURCE -pthread -fno-omit-frame-pointer -o gaps-fp "$SRCDIR/tests/targets/gaps.c"
 perf_record=(perf record -q -N -B -e cpu-clock -F 99)
 
-# Seconds of CPU time that perf takes to record and name the samples of a window of so many milliseconds.
+# Microseconds of CPU time that perf takes to record and name the samples of a window of so many milliseconds.
 perf_outside() {
 	spawn "${perf_record[@]}" --call-graph dwarf -o outside.data -p "${pid_of[plain]}"
 	sleep 0.7
@@ -21,6 +21,14 @@ perf_outside() {
 	kill -INT "$spawned"
 	wait "$spawned" || true
 	{ time perf script -i outside.data -F ip,sym --no-inline >/dev/null 2>&1; } 2>&1 | awk -v us=$recording '{ print us + ($1 + $2) * 1e6 }'
+}
+
+# What the daemon and its workers take for each 99th of a second in which the target computes.
+outside_us() {
+	local before
+	before=$(daemon_cpu_us)
+	ask profd "4000 99" >/dev/null
+	echo $((($(daemon_cpu_us) - before) / 396))
 }
 
 start_daemon
@@ -50,13 +58,16 @@ for depth in 32 128; do
 
 	# perf's start-up is taken out by subtracting a short run; profd's, by measuring while it runs.
 	for ((round = 0; round < rounds - 2; round++)); do
-		before=$(daemon_cpu_us)
-		ask profd "4000 99" >/dev/null
-		echo $((($(daemon_cpu_us) - before) / 396)) >>"outside-profd.$depth"
+		outside_us >>"outside-profd.$depth"
 		awk -v long="$(perf_outside 4200)" -v short="$(perf_outside 200)" 'BEGIN { print (long - short) / 396 }' >>"outside-perf.$depth"
 	done
 	echo "CPU time outside the target per named sample, in µs:"
 	echo "  profd $(spread "outside-profd.$depth"), perf DWARF $(spread "outside-perf.$depth"), ratio $(ratio "outside-profd.$depth" "outside-perf.$depth")"
 	assert_sql "SELECT samples > 500 AND incomplete < samples / 50 AND dropped = 0 FROM recordings WHERE pid = ${pid_of[profd]}"
+	profctl detach "${pid_of[profd]}" 2>/dev/null
+	profctl attach --hz 1 "${pid_of[profd]}" 2>/dev/null
+	ask profd "2500 99" >/dev/null
+	for ((round = 0; round < rounds - 2; round++)); do outside_us >>"fixed.$depth"; done
+	echo "  of profd's, what it also takes at 1 Hz: $(spread "fixed.$depth")"
 	for variant in plain "${variants[@]}"; do stop_gaps "$variant"; done
 done
