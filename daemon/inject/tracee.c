@@ -174,10 +174,12 @@ struct error *tracee_prepare(struct tracee *tracee)
 {
 	if (tracee->astray)
 		return gone();
-	if (!tracee->diverted)
-		TRY(stub_occupy(tracee));
+	if (tracee->diverted)
+		return NULL;
+	TRY(stub_occupy(tracee));
 	tracee->diverted = true;
-	return NULL;
+	/* Were we to die with sigsuspend's mask still on, its signal would be handled in the stub and wake nobody. */
+	return tracee->status.blocked == tracee->home_mask || set_mask(tracee, tracee->home_mask) ? NULL : gone();
 }
 
 /* Runs from regs until just after the stub's first system call, and leaves the registers there in regs. */

@@ -44,6 +44,16 @@ masks() {
 		while read -r mask; do printf '%x ' $((0x$mask & ~(1 << 22 | 1 << 59))); done >"$1"
 }
 
+# While a thread is led out of sigsuspend, its signal comes. Handled outside that call, it would never end it.
+start_hazard signalled sigsuspend
+for step in {8..11} {8..11} {8..11}; do
+	echo "killing late at call $step" >>"$subject.log"
+	traced_attach -e trace=ptrace,pwrite64 -e inject=pwrite64:delay_enter=10ms:when=1..2 \
+		-e "inject=ptrace:signal=KILL:when=$step" || true
+	ask h
+done
+finish_hazard
+
 kills=0 tries=0 turn=0
 while [ "$kills" -lt "$wanted" ]; do
 	name=${cases[turn++ * 37 % ${#cases[@]}]}
