@@ -168,12 +168,13 @@ void session_arm(struct link *link, struct tracee *tracee, const struct maps *ma
 		link_set_allowed(link, false);
 	}
 
-	struct error *err = run_arm(link, tracee, denied, order);
+	/* First, or our death would leave it a running timer whose ticks wait for its next ppoll or sigwait. */
+	struct error *err = tracee_set_home_mask(tracee, mask & ~our_bit) ?: run_arm(link, tracee, denied, order);
 	if (err) {
+		error_free(tracee_set_home_mask(tracee, mask));
 		session_fail_order(order, err);
 		return;
 	}
-	tracee->home_mask &= ~our_bit;
 	order->mask_left = mask & our_bit ? tracee->home_mask : 0;
 	order->seccomp_filters = tracee->status.seccomp_filters;
 	order->result = ARM_DONE;

@@ -182,6 +182,15 @@ struct error *tracee_prepare(struct tracee *tracee)
 	return tracee->status.blocked == tracee->home_mask || set_mask(tracee, tracee->home_mask) ? NULL : gone();
 }
 
+struct error *tracee_set_home_mask(struct tracee *tracee, uint64_t mask)
+{
+	if (mask == tracee->home_mask)
+		return NULL;
+	TRY(tracee_prepare(tracee));
+	tracee->home_mask = mask;
+	return tracee_write(tracee, tracee->stub_addr + offsetof(struct cpu_stub, mask), &mask, sizeof(mask));
+}
+
 /* Runs from regs until just after the stub's first system call, and leaves the registers there in regs. */
 static struct error *run(struct tracee *tracee, cpu_regs *regs, int doorbell)
 {

@@ -10,7 +10,7 @@ struct tracee {
 	int mem_fd;
 	struct proc_status status; /* Read at the stop. */
 	cpu_regs home; /* Where it goes on. */
-	uint64_t home_mask; /* Its signal mask when it goes on. If we die first, it gets the one it had. */
+	uint64_t home_mask; /* Its signal mask when it goes on. */
 	uint64_t stub_addr; /* Set this before the first call. */
 	int doorbell; /* A signal that it ignores, with which the agent may end a command; or 0 to step through it. */
 	uint64_t mask_now;
@@ -31,6 +31,8 @@ MUST_USE struct error *tracee_write(const struct tracee *tracee, uint64_t remote
 
 /* Sets up its way home. The calls below do so themselves. */
 MUST_USE struct error *tracee_prepare(struct tracee *tracee);
+/* It holds from now on, even if we die. */
+MUST_USE struct error *tracee_set_home_mask(struct tracee *tracee, uint64_t mask);
 /* Fails with the call's errno, if it gives one. result may be NULL. */
 MUST_USE struct error *tracee_call(struct tracee *tracee, const char *name, long number, const uint64_t args[6],
 				   uint64_t *result);

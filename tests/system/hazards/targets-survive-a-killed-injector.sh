@@ -54,6 +54,19 @@ for step in {8..11} {8..11} {8..11}; do
 done
 finish_hazard
 
+# Once its timer runs, a thread that goes home with our signal still blocked would get the ticks in its ppoll.
+cpu_ticks() { awk '{ print $14 + $15 }' "/proc/$target/stat"; }
+has_computed_since() { ask '?' && [ "$(cpu_ticks)" -ge $(($1 + 5)) ]; }
+start_hazard masks ppoll-alone
+traced_attach -e trace=ptrace || fail "the daemon died by itself"
+for step in {18..31}; do
+	echo "killing at call $step" >>"$subject.log"
+	traced_attach -e trace=ptrace -e "inject=ptrace:signal=KILL:when=$step" || true
+	ticks=$(cpu_ticks)
+	wait_until has_computed_since "$ticks"
+done
+finish_hazard
+
 kills=0 tries=0 turn=0
 while [ "$kills" -lt "$wanted" ]; do
 	name=${cases[turn++ * 37 % ${#cases[@]}]}

@@ -94,6 +94,7 @@ static void reset_then_take_signal(void)
 static const struct variant variants[] = {
 	{"worker", start_plain, doze},
 	{"ppoll", start_ppoll, doze},
+	{"ppoll-alone", block_all, work_then_ppoll},
 	{"signalfd", start_signalfd, doze, .special = true},
 	{"late", start_late, doze, .special = true},
 	{"fickle", start_plain, reset_then_take_signal, .special = true},

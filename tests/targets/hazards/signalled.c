@@ -5,7 +5,7 @@
 
 #define IN_FLIGHT 8
 
-static volatile int *received; /* Shared with the sender. */
+static volatile int *received, *is_awaited; /* Shared with the sender. */
 static int sent;
 static volatile int traps, faults;
 static char *forbidden;
@@ -18,7 +18,8 @@ static void on_queued(int number, siginfo_t *info, void *context)
 
 static void send_next(void)
 {
-	if (sent - *received < IN_FLIGHT && sigqueue(getppid(), SIGRTMIN, (union sigval){.sival_int = sent}) == 0)
+	if (*is_awaited && sent - *received < IN_FLIGHT &&
+	    sigqueue(getppid(), SIGRTMIN, (union sigval){.sival_int = sent}) == 0)
 		sent++;
 	usleep(50);
 }
@@ -26,14 +27,18 @@ static void send_next(void)
 static void start_sender(void)
 {
 	received = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	is_awaited = received + 1;
 	catch_signal(SIGRTMIN, on_queued, SA_RESTART);
 	start_peer(send_next);
 }
 
+/* None is sent while it holds still, when a test reads the mask that a running handler would change. */
 static void await_signal(void)
 {
+	*is_awaited = true;
 	for (int before = *received; *received == before;)
 		burn();
+	*is_awaited = false;
 }
 
 static void on_trap(int number, siginfo_t *info, void *context)
