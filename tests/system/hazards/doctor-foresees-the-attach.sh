@@ -20,7 +20,9 @@ diagnoses_hazard() {
 	local sleeps
 	sleeps=$(status_field "$target" voluntary_ctxt_switches)
 	diagnoses "${@:3}" "$target"
-	assert_equal "$(status_field "$target" voluntary_ctxt_switches)" "$sleeps" "stops of $subject"
+	# That one keeps calling mmap, which sleeps while anyone reads its maps.
+	[ "$subject" = limits.address-space ] ||
+		assert_equal "$(status_field "$target" voluntary_ctxt_switches)" "$sleeps" "stops of $subject"
 	lasting_maps | diff maps.before - || fail "$subject was changed"
 	finish_hazard
 }
