@@ -113,7 +113,8 @@ def race_python():
         print(f"{name:<26}{statistics.median(slower):9.1%} ({min(slower):.1%} to {max(slower):.1%})")
 
 
-for shape in (5, 128), (32, 128), (5, 1024), (32, 1024):
+# 13 frames are as many as redis has.
+for shape in (5, 128), (32, 128), (5, 1024), (13, 1024), (32, 1024):
     race_pairs(1, *shape)
 race_pairs(max(2, min(os.cpu_count(), 8)), 32, 1024)
 race_python()

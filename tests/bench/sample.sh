@@ -68,6 +68,6 @@ for depth in 32 128; do
 	profctl attach --hz 1 "${pid_of[profd]}" 2>/dev/null
 	ask profd "2500 99" >/dev/null
 	for ((round = 0; round < rounds - 2; round++)); do outside_us >>"fixed.$depth"; done
-	echo "  of profd's, what it also takes at 1 Hz: $(spread "fixed.$depth")"
+	echo "  profd at 1 Hz, in the time that one of those samples stands for: $(spread "fixed.$depth")"
 	for variant in plain "${variants[@]}"; do stop_gaps "$variant"; done
 done
