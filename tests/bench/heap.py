@@ -84,7 +84,7 @@ def race_pairs(threads, frames, largest):
 
 
 def slowdown(twins, options):
-    """Each twin is recorded in turn while they alternate, which cancels both how they differ and the machine's drift."""
+    """Each twin is recorded in turn while they alternate, which cancels how they differ and the machine's drift."""
     ratios = []
     for recorded, other in twins, twins[::-1]:
         if options is not None:

@@ -25,10 +25,12 @@ cpu_us() {
 
 # With its workers. For those that have ended, the kernel's sum is rounded down to 10 ms, so our last readings help.
 daemon_cpu_us() {
-	local pid live=0 ended=0 reaped
+	local pid reading live=0 ended=0 reaped
 	mkdir -p "cpu.$daemon"
 	for pid in $(pgrep -P "$daemon"); do cpu_us "$pid" >reading 2>/dev/null && mv reading "cpu.$daemon/$pid"; done
-	for pid in $(find "cpu.$daemon" -type f -printf '%f '); do
+	for reading in "cpu.$daemon"/*; do
+		[ -e "$reading" ] || continue
+		pid=${reading##*/}
 		if [ -d "/proc/$pid" ]; then
 			live=$((live + $(<"cpu.$daemon/$pid")))
 		else
