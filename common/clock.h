@@ -31,10 +31,25 @@ static inline int64_t clock_next_multiple_ns(int64_t now_ns, int64_t period_ns)
 	return (now_ns / period_ns + 1) * period_ns;
 }
 
-/* The rate of the kernel's tick, on which CPU-time timers fire. */
-static inline uint32_t clock_kernel_hz(void)
+static inline int64_t clock_kernel_tick_ns(void)
 {
 	struct timespec tick;
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-	return (NS_PER_S + tick.tv_nsec / 2) / tick.tv_nsec;
+	return tick.tv_nsec;
+}
+
+/* The rate of the kernel's tick, on which CPU-time timers fire. */
+static inline uint32_t clock_kernel_hz(void)
+{
+	int64_t tick_ns = clock_kernel_tick_ns();
+	return (NS_PER_S + tick_ns / 2) / tick_ns;
+}
+
+/*
+ * How much later than its stamp a sample can have been taken, or a file written. Both are stamped by the coarse clock,
+ * which is up to two ticks behind, and five more while the CPU that keeps the time is held up (MAX_STALLED_JIFFIES).
+ */
+static inline int64_t clock_coarse_lag_ns(void)
+{
+	return 7 * clock_kernel_tick_ns();
 }

@@ -6,7 +6,6 @@
 /* Past this, a sample keeps only the frames that its agent found. */
 #define MAX_WAITING_BYTES (16UL << 20)
 /* A sample's time can be this much before the true one. */
-#define COARSE_CLOCK_NS (10 * NS_PER_MS)
 
 /* A sample that waits for a reading of the maps, and then for the unwinder. */
 struct unfinished {
@@ -230,7 +229,7 @@ static void keep_unfinished(struct ingest *ingest, const struct record *record, 
 		.bytes = g_memdup2(record->header, record->header->size),
 		.time_ns = time_ns,
 		.arrived_ns = now_ns,
-		.read_after_ns = MIN(time_ns + COARSE_CLOCK_NS, now_ns),
+		.read_after_ns = MIN(time_ns + clock_coarse_lag_ns(), now_ns),
 		.walked = walked ? layout_ref(walked) : NULL,
 	};
 	struct reader reader = reader_over(sample->bytes, record->header->size);

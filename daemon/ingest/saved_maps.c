@@ -263,7 +263,8 @@ struct layout *saved_maps_around(const struct saved_maps *saved, int64_t time_ns
 	const struct era *first = &g_array_index(saved->eras, struct era, 0), *after = last_era(saved);
 	while (after > first && after[-1].last_ns >= time_ns)
 		after--;
-	const struct era *before = after > first && after->first_ns >= time_ns - 10 * NS_PER_MS ? after - 1 : after;
+	const struct era *before =
+		after > first && after->first_ns >= time_ns - clock_coarse_lag_ns() ? after - 1 : after;
 	return layout_filter(after->layout, is_trusted, &(struct trust){saved, before->layout});
 }
 

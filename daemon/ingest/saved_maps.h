@@ -46,5 +46,8 @@ bool saved_maps_lacks_tables(const struct saved_maps *saved);
 struct layout *saved_maps_latest(const struct saved_maps *saved);
 /* What a code map was made from; NULL if it is long gone, or never was. */
 struct layout *saved_maps_published(const struct saved_maps *saved, uint32_t generation);
-/* A new reference to what can be trusted at a time: ranges that did not change between the readings around it. */
+/*
+ * A new reference to what can be trusted at a time, and for clock_coarse_lag_ns() before it: ranges that did not change
+ * between the readings around it.
+ */
 struct layout *saved_maps_around(const struct saved_maps *saved, int64_t time_ns);

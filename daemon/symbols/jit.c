@@ -138,10 +138,11 @@ static struct jit_function find_function(struct jit *jit, uint64_t remote_addr, 
 		jit->used = true;
 		jit_refresh(jit);
 	}
+	struct jit_moment when = {time_ns, time_ns + clock_coarse_lag_ns()};
 	struct jit_function function;
 	/* Unnamed callers share one frame: their addresses would make every stack a new one, and tell nothing. */
-	if (!jit_log_find(jit->dump, remote_addr, time_ns, &function) &&
-	    !jit_log_find(jit->map, remote_addr, time_ns, &function))
+	if (!jit_log_find(jit->dump, remote_addr, when, &function) &&
+	    !jit_log_find(jit->map, remote_addr, when, &function))
 		function = (struct jit_function){FUNCTION_ANONYMOUS, is_leaf ? 0 : remote_addr, true};
 	return function;
 }

@@ -11,7 +11,6 @@
 #define CHUNK_BYTES (64 * 1024)
 #define CHUNKS_A_READ 32
 #define MARK_BYTES 256
-#define FILE_CLOCK_LAG_NS (10 * NS_PER_MS) /* File times come from a clock that moves once a tick. */
 
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_OWN_CLOCK 1
@@ -145,7 +144,7 @@ static uint64_t read_mark(const struct jit_log *log)
 /* What is new in the file was written after the last full read, and by its modification time. */
 static struct jit_moment time_of_news(const struct jit_log *log, int64_t now_ns)
 {
-	int64_t age_ns = clock_unix_ns() - MAX(log->version.modified_ns, 0) - FILE_CLOCK_LAG_NS;
+	int64_t age_ns = clock_unix_ns() - MAX(log->version.modified_ns, 0) - clock_coarse_lag_ns();
 	int64_t latest_ns = now_ns - CLAMP(age_ns, 0, now_ns);
 	return (struct jit_moment){log->complete_ns, latest_ns > log->complete_ns ? latest_ns : now_ns};
 }
@@ -179,8 +178,8 @@ void jit_log_read(struct jit_log *log)
 		log->complete_ns = now_ns;
 }
 
-bool jit_log_find(const struct jit_log *log, uint64_t address, int64_t time_ns, struct jit_function *found)
+bool jit_log_find(const struct jit_log *log, uint64_t address, struct jit_moment when, struct jit_function *found)
 {
-	return log && (!log->behind || time_ns < log->complete_ns) &&
-	       jit_ranges_find(log->ranges, address, time_ns, found);
+	return log && (!log->behind || when.latest_ns < log->complete_ns) &&
+	       jit_ranges_find(log->ranges, address, when, found);
 }

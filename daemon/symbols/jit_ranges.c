@@ -105,18 +105,19 @@ void jit_ranges_clear(struct jit_ranges *ranges, struct jit_moment when)
 		end_range(ranges, g_tree_node_value(node), when);
 }
 
-bool jit_ranges_find(const struct jit_ranges *ranges, uint64_t address, int64_t time_ns, struct jit_function *found)
+bool jit_ranges_find(const struct jit_ranges *ranges, uint64_t address, struct jit_moment when,
+		     struct jit_function *found)
 {
 	const struct range *live = overlapping(ranges, address, address + 1), *range = live;
 	for (GList *link = ranges->ended.tail; link; link = link->prev) {
 		const struct range *old = link->data;
-		if (old->ended.latest_ns <= time_ns)
+		if (old->ended.latest_ns <= when.earliest_ns)
 			break;
 		if (old->start <= address && address < old->end)
 			range = old;
 	}
-	if (!range || time_ns < ranges->forgotten_ns || time_ns < range->born_ns ||
-	    (range != live && time_ns >= range->ended.earliest_ns))
+	if (!range || when.earliest_ns < ranges->forgotten_ns || when.earliest_ns < range->born_ns ||
+	    (range != live && when.latest_ns >= range->ended.earliest_ns))
 		return false;
 	*found = (struct jit_function){range->name, range->start, range == live};
 	return true;

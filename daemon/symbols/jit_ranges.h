@@ -23,5 +23,6 @@ void jit_ranges_free(struct jit_ranges *ranges); /* Accepts NULL. */
 void jit_ranges_add(struct jit_ranges *ranges, uint64_t start, uint64_t size, const char *name, struct jit_moment when);
 void jit_ranges_move(struct jit_ranges *ranges, uint64_t from, uint64_t to, struct jit_moment when);
 void jit_ranges_clear(struct jit_ranges *ranges, struct jit_moment when);
-/* False if there was none, or if it is not certain which. */
-bool jit_ranges_find(const struct jit_ranges *ranges, uint64_t address, int64_t time_ns, struct jit_function *found);
+/* False if there was none, or if it is not certain that it was the same one throughout. */
+bool jit_ranges_find(const struct jit_ranges *ranges, uint64_t address, struct jit_moment when,
+		     struct jit_function *found);

@@ -20,7 +20,8 @@ static void follow(enum jit_format format, const uint8_t *data, size_t size)
 	jit_log_read(log);
 	for (uint64_t address = 0; address < 256; address += 5) {
 		struct jit_function found;
-		if (jit_log_find(log, address, address % 2 ? INT64_MAX : (int64_t)address, &found))
+		int64_t time_ns = address % 2 ? INT64_MAX : (int64_t)address;
+		if (jit_log_find(log, address, (struct jit_moment){time_ns, time_ns}, &found))
 			FUZZ_REQUIRE(found.start <= address && *found.name && strlen(found.name) <= 1024);
 	}
 	jit_log_free(log);

@@ -1,8 +1,9 @@
 /*
- * Runs code whose name depends on when it ran. It stays in phase_one until SIGUSR1, and then in phase_two.
+ * Runs code whose name depends on when it ran. It stays in phase_one until SIGUSR1, and then in phase_two until the
+ * next.
  *
  *   plugins A B   calls into one library, unloads it, and calls into another at the same address
- *   map | dump    generates a function, then another in its place, and lists them in a perf map or a jitdump file
+ *   map | dump    generates two functions by turns in one place, and lists them in a perf map or a jitdump file
  *   remapped      moves a function of its own onto anonymous memory, as is done to get huge pages
  *   clock         reads the clock, through the PLT and the vDSO
  */
@@ -24,7 +25,7 @@ static volatile sig_atomic_t go_on;
 
 static void on_signal(int number)
 {
-	go_on = number;
+	go_on ^= number;
 }
 
 static void *must(void *result)
@@ -46,7 +47,7 @@ __attribute__((noinline)) static void phase_one(work *function)
 __attribute__((noinline)) static void phase_two(work *function)
 {
 	puts("second");
-	for (;;)
+	while (go_on)
 		function(TURNS);
 }
 
@@ -95,10 +96,12 @@ static void run_generated(const char *mode)
 		fwrite(header, sizeof(header), 1, log);
 		must(mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(log), 0));
 	}
-	list_code(log, is_dump, code, "first generated");
-	phase_one((work *)code);
-	list_code(log, is_dump, code, "other generated");
-	phase_two((work *)code);
+	for (;;) {
+		list_code(log, is_dump, code, "first generated");
+		phase_one((work *)code);
+		list_code(log, is_dump, code, "other generated");
+		phase_two((work *)code);
+	}
 }
 
 __attribute__((noinline, aligned(PAGE))) static void moved(long turns)

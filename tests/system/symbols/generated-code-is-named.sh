@@ -5,6 +5,7 @@
 need node java jcmd
 start_daemon
 done_with() { profctl detach "$1" && kill "$1" && rm -rf "/tmp/perf-$1.map" "/tmp/.java_pid$1"; }
+has_begun_turn() { [ "$(wc -l <target.log)" = "$1" ]; }
 
 echo "A map that belongs to someone else, or to an earlier process with the same pid, is not believed"
 for spoil in "chown 1" "touch -d 2001-01-01"; do
@@ -20,6 +21,12 @@ done
 for format in map dump; do
 	start_target changing_code $format
 	profctl attach "$target"
+	# A young program's samples are stamped by the coarse clock, so those just after a change seem to be before it.
+	for turn in {2..21}; do
+		sleep 0.05
+		kill -USR1 "$target"
+		wait_until has_begun_turn "$turn"
+	done
 	wait_until has_stack "$target" '%first generated'
 	kill -USR1 "$target"
 	wait_until has_stack "$target" '%other generated'

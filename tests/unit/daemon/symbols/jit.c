@@ -8,11 +8,15 @@
 #define SPACE 64
 #define STEPS 300
 
-/* The log is read every ten steps, and says nothing of when within them each function came. */
+/*
+ * With blur, the log is read every ten steps, and says nothing of when within them each function came. With lag,
+ * samples are stamped by a clock that is behind.
+ */
 static void never_gives_a_wrong_name(void **state)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	for (int64_t blur = 1; blur <= 10; blur += 9) {
+	for (int variant = 0; variant < 4; variant++) {
+		int blur = variant & 1 ? 10 : 1, lag = variant & 2 ? 2 : 0;
 		struct jit_ranges *ranges = jit_ranges_new();
 		int truth[STEPS + 1][SPACE] = {0}, named = 0;
 		for (int step = 1; step <= STEPS; step++) {
@@ -21,14 +25,16 @@ static void never_gives_a_wrong_name(void **state)
 			for (int i = start; i < start + size; i++)
 				truth[step][i] = step;
 			g_autofree char *name = g_strdup_printf("%d", step);
-			int64_t earliest = step / blur * blur;
+			int64_t earliest = step - step % blur;
 			jit_ranges_add(ranges, start, size, name,
 				       (struct jit_moment){earliest, blur > 1 ? earliest + blur : step});
 		}
 		for (int step = 1; step <= STEPS; step++) {
 			for (int address = 0; address < SPACE; address++) {
 				struct jit_function found;
-				if (!truth[step][address] || !jit_ranges_find(ranges, address, step, &found))
+				int64_t stamp = MAX(step - g_rand_int_range(random, 0, lag + 1), 0);
+				if (!truth[step][address] ||
+				    !jit_ranges_find(ranges, address, (struct jit_moment){stamp, stamp + lag}, &found))
 					continue;
 				int64_t born = g_ascii_strtoll(found.name, NULL, 10);
 				/* The remains of a function that was partly overwritten never run. */
@@ -60,7 +66,8 @@ static void append_text(struct jit_log *log, const char *text)
 static const char *name_at(const struct jit_log *log, uint64_t address, int64_t time_ns)
 {
 	struct jit_function found;
-	return jit_log_find(log, address, time_ns ?: clock_monotonic_ns(), &found) ? found.name : "none";
+	time_ns = time_ns ?: clock_monotonic_ns();
+	return jit_log_find(log, address, (struct jit_moment){time_ns, time_ns}, &found) ? found.name : "none";
 }
 
 static void reads_maps_as_they_are_written(void **state)
