@@ -2,6 +2,7 @@
 #include "daemon/symbols/jit.h"
 
 #include <fcntl.h>
+#include <xxhash.h>
 
 #include "common/clock.h"
 #include "daemon/symbols/files.h"
@@ -21,7 +22,7 @@ struct jit {
 	struct jit_log *map, *dump;
 	int64_t looked_ns; /* For the map. */
 	bool used; /* Most processes never run generated code, and their files are not looked for. */
-	GHashTable *hits; /* Counts by address. */
+	GHashTable *hits; /* Counts by a hash of address and name, as a function that replaces another starts afresh. */
 };
 
 struct jit *jit_new(int proc_fd, pid_t ns_pid, uid_t uid)
@@ -113,11 +114,11 @@ void jit_refresh(struct jit *jit)
 }
 
 /* Again at each doubling, since a batch can be lost and old frames expire. */
-static bool count_hit(struct jit *jit, uint64_t remote_addr)
+static bool count_hit(struct jit *jit, uint64_t remote_addr, const char *name)
 {
 	if (g_hash_table_size(jit->hits) >= MAX_COUNTED)
 		g_hash_table_remove_all(jit->hits);
-	void *key = GSIZE_TO_POINTER(remote_addr);
+	void *key = GSIZE_TO_POINTER(XXH3_64bits_withSeed(name, strlen(name), remote_addr));
 	size_t hits = GPOINTER_TO_SIZE(g_hash_table_lookup(jit->hits, key)) + 1;
 	g_hash_table_insert(jit->hits, key, GSIZE_TO_POINTER(hits));
 	return hits >= HOT_HITS && !(hits & (hits - 1));
@@ -161,7 +162,7 @@ uint32_t jit_frame(struct jit *jit, struct batch *batch, uint64_t remote_addr, i
 							  .places = &(struct source_place){.function = function.name},
 							  .place_count = 1,
 						  });
-	if (is_leaf && function.is_current && count_hit(jit, remote_addr))
+	if (is_leaf && function.is_current && count_hit(jit, remote_addr, function.name))
 		keep_code(jit, batch, frame, remote_addr);
 	return frame;
 }

@@ -5,6 +5,7 @@
 need node java jcmd
 start_daemon
 done_with() { profctl detach "$1" && kill "$1" && rm -rf "/tmp/perf-$1.map" "/tmp/.java_pid$1"; }
+has_instructions() { profctl annotate "$@" >annotated 2>&1 && grep -qE 'decq +%rdi|jne ' annotated; }
 has_begun_turn() { [ "$(wc -l <target.log)" = "$1" ]; }
 
 echo "A map that belongs to someone else, or to an earlier process with the same pid, is not believed"
@@ -30,6 +31,7 @@ for format in map dump; do
 	wait_until has_stack "$target" '%first generated'
 	kill -USR1 "$target"
 	wait_until has_stack "$target" '%other generated'
+	wait_until has_instructions --pid "$target" 'other generated'
 	done_with "$target"
 	has_stack "$target" '%phase_one;first generated' || fail "the earlier samples lost their name"
 	assert_equal "$(samples_in "$target" '%phase_one;other%') $(samples_in "$target" '%phase_two;first%')" "0 0"
@@ -37,8 +39,7 @@ done
 assert_sql "SELECT max(address) < 11 AND min(origin) = 'jit' FROM frames WHERE function = 'first generated'"
 
 for function in '[anonymous code]' 'other generated'; do
-	profctl annotate --service changing_code "$function" | tee annotated
-	grep -qE 'decq +%rdi|jne ' annotated || fail "no instructions for $function"
+	has_instructions --service changing_code "$function" || fail "no instructions for $function: $(<annotated)"
 done
 
 cat >spin.js <<'END'
