@@ -10,7 +10,13 @@ SECTIONS {
 	. = SIZEOF_HEADERS;
 	.note.gnu.build-id : { *(.note.gnu.build-id) } :text :note
 	.rodata : { *(.rodata .rodata.*) } :text
-	.text : { *(.text .text.*) }
+	.text : {
+		*(.text.unsectioned)
+		/* What a restartable sequence can run: see signal/section.h. */
+		HIDDEN(agent_section_start = .);
+		*(.text .text.*)
+		HIDDEN(agent_section_end = .);
+	}
 	.eh_frame_hdr : { *(.eh_frame_hdr) } :text :frames
 	.eh_frame : { *(.eh_frame) } :text
 	.data : { *(.data .data.*) }

@@ -53,6 +53,7 @@ void caller_find_stack(struct heap_thread *thread, struct sample_request *reques
 {
 	const struct shared_heap *heap = &agent_live.shared->heap;
 	uint64_t sp = request->regs.value[ARCH_REG_SP];
+	request->stack_start = request->stack_end = 0;
 	if (sp < heap->main_stack_start || sp >= heap->main_stack_end) {
 		read_control_block(thread, request);
 		return;

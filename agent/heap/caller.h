@@ -7,5 +7,5 @@
 
 /* Sets the request's tid and is_quiet. */
 void caller_identify(struct heap_thread *thread, struct sample_request *request);
-/* Sets the bounds of the stack that the request's registers are on, if that is the thread's own. */
+/* Sets the bounds of the stack that the request's registers are on, if that is the thread's own; else to 0. */
 void caller_find_stack(struct heap_thread *thread, struct sample_request *request);

@@ -7,6 +7,7 @@
 #include "agent/heap/blocks.h"
 #include "agent/heap/entry.h"
 #include "agent/heap/slots.h"
+#include "agent/heap/unmasked.h"
 #include "agent/setup.h"
 
 static bool map_memory(struct agent_command *command)
@@ -26,6 +27,7 @@ static void reset_tables(struct heap_tables *tables, const struct shared_heap *h
 	tables->session = agent_kept.mailbox.session;
 	tables->seed = tables->session;
 	tables->interval_bytes = heap->interval_bytes;
+	unmasked_set_up(tables, heap->rseq_offset);
 	blocks_reset(tables, tables->interval_bytes == 1);
 	for (uint32_t i = 0; i < HEAP_THREADS; i++)
 		if (tables->owners[i])

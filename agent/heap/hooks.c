@@ -54,7 +54,7 @@ static uint64_t call_resizer(struct heap_tables *tables, struct heap_thread *thr
 	uint64_t old = call->args[0];
 	if (!blocks_remove(tables, old))
 		return call_allocator(thread, call, chain);
-	uint64_t sequence = journal_next_number();
+	uint64_t sequence = journal_next_number(tables, thread);
 	uint64_t block = call_allocator(thread, call, chain);
 	if (block || !size)
 		journal_add_free(tables, thread, old, sequence);
@@ -71,7 +71,7 @@ uint64_t hooks_handle(struct arch_call *call, const struct hook_chain *chain)
 		return chain->function;
 	if (shape == SHAPE_FREE) {
 		if (blocks_remove(tables, call->args[0]))
-			journal_add_free(tables, countdown_of_thread(tables), call->args[0], journal_next_number());
+			journal_add_free(tables, countdown_of_thread(tables), call->args[0], 0);
 		return chain->function;
 	}
 	struct heap_thread *thread = countdown_of_thread(tables);

@@ -3,100 +3,155 @@
 
 #include "agent/heap/blocks.h"
 #include "agent/heap/caller.h"
+#include "agent/heap/unmasked.h"
 #include "agent/signal/events.h"
 #include "agent/signal/gate.h"
-#include "agent/signal/lane.h"
 
 /* When everything is to be recorded, a thread waits this long for the daemon to make room. */
 #define PATIENCE_NS INT64_C(2000000000)
 #define PAUSES_BETWEEN_TRIES 500
 
 struct entry {
-	struct wire_block block;
+	struct heap_tables *tables;
+	struct heap_thread *thread;
+	struct wire_block block; /* Without a header, it is only to be numbered. */
 	const struct arch_call *call; /* NULL for a free. */
 	uint64_t size;
 	int64_t since_ns; /* Of the first try. */
+	bool is_over;
+	bool is_in_doubt; /* It may have been written. An allocation must not count twice, so it counts as lost. */
+
+	/* Of one try. */
+	struct lane *lane; /* May be NULL. */
+	bool is_identified;
+	struct sample_request request;
 };
 
-static bool write_free(const struct entry *entry, const struct sample_request *request)
+static bool write_free(struct entry *entry)
 {
-	struct lane *lane = lane_take();
-	if (!lane)
+	entry->lane->is_quiet = entry->request.is_quiet;
+	if (!lane_reserve(entry->lane, sizeof(entry->block)))
 		return false;
-	lane->is_quiet = request->is_quiet;
-	bool fits = lane_reserve(lane, sizeof(entry->block));
-	if (fits) {
-		lane_put(lane, &entry->block, sizeof(entry->block));
-		lane_commit(lane, false);
-	}
-	lane_give_back(lane);
-	return fits;
+	lane_put(entry->lane, &entry->block, sizeof(entry->block));
+	lane_commit(entry->lane, false);
+	return true;
 }
 
-static bool write_allocation(struct heap_thread *thread, const struct entry *entry, struct sample_request *request)
+static bool write_allocation(struct entry *entry)
 {
+	struct sample_request *request = &entry->request;
 	request->sdk_thread = request->tid ? events_find_thread(request->tid) : NULL;
 	if (request->sdk_thread && request->sdk_thread->pauses)
 		return true;
 	arch_call_regs(entry->call, &request->regs);
-	caller_find_stack(thread, request);
+	caller_find_stack(entry->thread, request);
+	request->pc_is_exact = request->without_stack = false;
+	request->needs_slice = entry->tables->is_exact;
 	request->kind = WIRE_ALLOCATION;
 	request->weight = entry->size;
 	request->part = &entry->block.header;
-	return sample_take(request);
+	return sample_write(entry->lane, request);
 }
 
-/* Returns whether that is the end of it. */
-static bool try_to_write(struct heap_tables *tables, struct heap_thread *thread, struct entry *entry,
-			 struct sample_request *request)
+static bool is_leased(const struct entry *entry)
 {
+	return entry->request.time_ns <= agent_live.shared->lease.agent_until_ns;
+}
+
+static void identify(struct entry *entry)
+{
+	if (!entry->is_identified)
+		caller_identify(entry->thread, &entry->request);
+	section_order();
+	entry->is_identified = true;
+}
+
+/* It can be stopped anywhere, and run again. */
+static void write_entry(void *context)
+{
+	struct entry *entry = context;
 	struct shared *shared = agent_live.shared;
-	if (shared->stop)
-		return true;
-	request->time_ns = state_now_ns(false);
-	entry->since_ns = entry->since_ns ?: request->time_ns;
+	if (entry->is_over)
+		return;
+	identify(entry);
+	if (!entry->block.sequence)
+		entry->block.sequence = ++shared->heap.sequence;
 	uint64_t interval_bytes = shared->heap.interval_bytes;
-	if (interval_bytes != tables->interval_bytes)
-		tables->interval_bytes = interval_bytes;
-
-	if (request->time_ns <= shared->lease.agent_until_ns) {
-		if (entry->call ? write_allocation(thread, entry, request) : write_free(entry, request))
-			return true;
-		if (tables->is_exact && request->time_ns - entry->since_ns < PATIENCE_NS)
-			return false;
-	}
-	state_count(entry->call ? &shared->heap.lost_allocations : &shared->heap.lost_frees, 1);
-	if (entry->call)
-		blocks_remove(tables, entry->block.addr);
-	return true;
+	if (interval_bytes != entry->tables->interval_bytes)
+		entry->tables->interval_bytes = interval_bytes;
+	bool is_over = shared->stop || !entry->block.header.size;
+	if (!is_over && entry->lane && is_leased(entry) && !entry->is_in_doubt)
+		is_over =
+			lane_finish_commit(entry->lane) || (entry->call ? write_allocation(entry) : write_free(entry));
+	section_order();
+	entry->is_over = is_over;
 }
 
-static void add(struct heap_tables *tables, struct heap_thread *thread, struct entry *entry)
+static void write_or_give_up(struct entry *entry)
 {
+	write_entry(entry);
+	bool may_wait = entry->tables->is_exact && entry->request.time_ns - entry->since_ns < PATIENCE_NS;
+	if (entry->is_over || (may_wait && is_leased(entry) && !entry->is_in_doubt))
+		return;
+	struct shared_heap *heap = &agent_live.shared->heap;
+	state_count(entry->call ? &heap->lost_allocations : &heap->lost_frees, 1);
+	if (entry->call && !entry->is_in_doubt)
+		blocks_remove(entry->tables, entry->block.addr);
+	entry->is_over = true;
+}
+
+/* A handler of the program's that forked in here would leave its child without the shared memory. */
+static void try_to_write(struct entry *entry)
+{
+	if (entry->lane && !unmasked_try(entry->tables, entry->lane, write_entry, entry)) {
+		entry->is_in_doubt = entry->call;
+		return;
+	}
+	uint64_t all = UINT64_MAX, mask;
+	bool is_masked = false;
+	if (!entry->is_over && agent_live.shared) {
+		identify(entry);
+		is_masked = !entry->request.is_quiet && !SYSCALL(rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(mask));
+		if (agent_live.shared)
+			write_or_give_up(entry);
+	}
+	if (entry->lane)
+		lane_give_back(entry->lane);
+	gate_leave();
+	if (is_masked)
+		SYSCALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+}
+
+/* Returns its number. */
+static uint64_t add(struct heap_tables *tables, struct heap_thread *thread, const struct wire_block *block,
+		    const struct arch_call *call, uint64_t size)
+{
+	/* An initializer would clear the request, at a cost that shows. */
+	struct entry entry;
+	entry.tables = tables;
+	entry.thread = thread;
+	entry.block = *block;
+	entry.call = call;
+	entry.size = size;
+	entry.is_over = entry.is_in_doubt = false;
+	entry.since_ns = entry.request.time_ns = state_now_ns(false);
+	unmasked_reclaim();
 	while (gate_enter()) {
-		struct sample_request request = {.needs_slice = tables->is_exact};
-		caller_identify(thread, &request);
-		/* A handler of the program's that forked in here would leave its child without the shared memory. */
-		uint64_t all = UINT64_MAX, mask;
-		bool is_masked = !request.is_quiet && !SYSCALL(rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(mask));
-		bool is_over = try_to_write(tables, thread, entry, &request);
-		gate_leave();
-		if (is_masked)
-			SYSCALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
-		if (is_over)
-			return;
+		entry.lane = lane_take();
+		entry.is_identified = false;
+		try_to_write(&entry);
+		if (entry.is_over)
+			break;
 		for (int i = 0; i < PAUSES_BETWEEN_TRIES; i++)
 			arch_pause();
+		entry.request.time_ns = state_now_ns(false);
 	}
+	return entry.block.sequence;
 }
 
-uint64_t journal_next_number(void)
+uint64_t journal_next_number(struct heap_tables *tables, struct heap_thread *thread)
 {
-	if (!gate_enter())
-		return 0;
-	uint64_t sequence = ++agent_live.shared->heap.sequence;
-	gate_leave();
-	return sequence;
+	return add(tables, thread, &(struct wire_block){0}, NULL, 0);
 }
 
 void journal_add_allocation(struct heap_tables *tables, struct heap_thread *thread, const struct arch_call *call,
@@ -105,14 +160,13 @@ void journal_add_allocation(struct heap_tables *tables, struct heap_thread *thre
 	struct wire_block block = {
 		.header = {sizeof(block), WIRE_PART_BLOCK},
 		.addr = blocks_add(tables, addr) ? addr : 0,
-		.sequence = journal_next_number(),
 		.interval_bytes = interval_bytes,
 	};
-	add(tables, thread, &(struct entry){.block = block, .call = call, .size = size});
+	add(tables, thread, &block, call, size);
 }
 
 void journal_add_free(struct heap_tables *tables, struct heap_thread *thread, uint64_t addr, uint64_t sequence)
 {
 	struct wire_block block = {.header = {sizeof(block), WIRE_FREE}, .addr = addr, .sequence = sequence};
-	add(tables, thread, &(struct entry){.block = block});
+	add(tables, thread, &block, NULL, 0);
 }

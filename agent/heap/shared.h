@@ -57,6 +57,7 @@ struct shared_heap {
 	uint64_t loader_state_addr; /* Of r_state in its struct r_debug. */
 	/* Of the C library's thread control block: where the thread's id is, and how much is safe to read. */
 	uint32_t tid_offset, control_block_bytes;
+	int64_t rseq_offset; /* From the thread pointer to the struct rseq that it registers, or 0. */
 	_Atomic uint32_t may_enter; /* A program that is held at its entry may go on. */
 	struct heap_patch patches[HEAP_PATCHES_AT_ONCE];
 

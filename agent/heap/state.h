@@ -52,6 +52,7 @@ struct heap_tables {
 		used_pages[HEAP_BLOCKS / HEAP_BLOCKS_PER_PAGE]; /* Of blocks: a window that starts there was used. */
 	uint64_t session;
 	_Atomic uint64_t interval_bytes, seed;
+	_Atomic int64_t rseq_offset;
 	bool is_exact; /* Every allocation and every free is recorded, so no block needs tracking. */
 } __attribute__((aligned(ARCH_PAGE_SIZE)));
 

@@ -55,8 +55,11 @@ SIGNAL_SAFE bool gate_enter(void)
 
 SIGNAL_SAFE void gate_leave(void)
 {
-	uint32_t last_out = GATE_CLOSING;
-	if (atomic_fetch_sub(&agent_live.gate, GATE_THREAD) != GATE_CLOSING + GATE_THREAD ||
+	uint32_t gate = atomic_load_explicit(&agent_live.gate, memory_order_relaxed), last_out = GATE_CLOSING;
+	/* If a handler has forked meanwhile, the child finds the gate empty. */
+	while (gate >= GATE_THREAD && !atomic_compare_exchange_weak(&agent_live.gate, &gate, gate - GATE_THREAD))
+		;
+	if (gate != GATE_CLOSING + GATE_THREAD ||
 	    !atomic_compare_exchange_strong(&agent_live.gate, &last_out, GATE_TEARING_DOWN))
 		return;
 	gate_tear_down();

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "agent/signal/section.h"
 #include "agent/signal/socket.h"
 
 #define BATCH_BYTES (32 * 1024UL)
@@ -21,6 +22,7 @@ SIGNAL_SAFE struct lane *lane_take(void)
 			atomic_fetch_or(&lanes_used, bit);
 		lanes[index].index = index;
 		lanes[index].is_quiet = false;
+		lanes[index].record_end = 0;
 		return &lanes[index];
 	}
 	return NULL;
@@ -31,25 +33,40 @@ SIGNAL_SAFE void lane_give_back(struct lane *lane)
 	atomic_fetch_and_explicit(&lanes_busy, ~(1U << lane->index), memory_order_release);
 }
 
+SIGNAL_SAFE uint32_t lane_busy_set(void)
+{
+	return atomic_load_explicit(&lanes_busy, memory_order_relaxed);
+}
+
+SIGNAL_SAFE struct lane *lane_at(uint32_t index)
+{
+	return &lanes[index];
+}
+
 /* The daemon must be able to see the new start before any byte below it changes. */
 static void move_start(struct lane *lane, uint64_t start)
 {
-	lane->start = start;
 	atomic_store_explicit(&agent_live.shared->rings[lane->index].start, start, memory_order_relaxed);
 	atomic_thread_fence(memory_order_release);
+	lane->start = start;
+	section_order();
 }
 
 SIGNAL_SAFE bool lane_reserve(struct lane *lane, uint64_t size)
 {
+	lane->record_end = 0;
+	section_order();
 	uint64_t collected = agent_live.shared->rings[lane->index].collected;
 	if (collected > lane->start && collected <= lane->end && collected % 8 == 0)
 		move_start(lane, collected);
-	if (lane->start == lane->end && lane->end % SHARED_RING_BYTES) {
-		/* An empty ring starts over, so that most of it is never touched. */
-		lane->end += SHARED_RING_BYTES - lane->end % SHARED_RING_BYTES;
-		move_start(lane, lane->end);
+	/* An empty ring starts over, so that most of it is never touched. A section can end with the start ahead. */
+	if (lane->start >= lane->end && lane->end % SHARED_RING_BYTES) {
+		move_start(lane, lane->end + SHARED_RING_BYTES - lane->end % SHARED_RING_BYTES);
+		lane->end = lane->start;
 	}
+	section_order();
 	lane->cursor = lane->end;
+	lane->record_end = lane->end + size;
 	return size <= SHARED_RING_BYTES - (lane->end - lane->start);
 }
 
@@ -69,6 +86,8 @@ static void send_batch(struct lane *lane)
 {
 	if (agent_live.socket_lost || lane->is_quiet || !state_allows(ALLOW_SEND))
 		return;
+	if (lane->section_thread)
+		arch_section_leave();
 	if (!socket_is_ours(&agent_kept.socket)) {
 		agent_live.socket_lost = true;
 		return;
@@ -87,15 +106,31 @@ static void send_batch(struct lane *lane)
 		agent_live.socket_lost = true;
 }
 
-SIGNAL_SAFE void lane_commit(struct lane *lane, bool urgent)
+static void publish(struct lane *lane)
 {
 	struct shared *shared = agent_live.shared;
-	lane->end = lane->cursor;
 	atomic_store_explicit(&shared->rings[lane->index].end, lane->end, memory_order_release);
-	if (urgent)
+	if (lane->is_urgent)
 		shared->urgent = true;
-	if (urgent || lane->end - lane->start >= BATCH_BYTES)
+	if (lane->is_urgent || lane->end - lane->start >= BATCH_BYTES)
 		send_batch(lane);
+}
+
+SIGNAL_SAFE void lane_commit(struct lane *lane, bool urgent)
+{
+	lane->is_urgent = urgent;
+	section_order();
+	lane->end = lane->cursor;
+	section_order();
+	publish(lane);
+}
+
+SIGNAL_SAFE bool lane_finish_commit(struct lane *lane)
+{
+	if (!lane->record_end || lane->record_end != lane->end)
+		return false;
+	publish(lane);
+	return true;
 }
 
 SIGNAL_SAFE void lane_reset_all(void)

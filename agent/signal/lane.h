@@ -14,8 +14,11 @@
 struct lane {
 	uint32_t index;
 	bool is_quiet; /* Its holder may not send. */
+	bool is_urgent; /* Of the last record. */
+	/* The thread pointer of a holder that uses it in a section, which is left if a system call is needed; or 0. */
+	_Atomic uint64_t section_thread;
 	uint64_t start, end; /* The ring's true positions; the shared ones are copies. */
-	uint64_t cursor;
+	uint64_t cursor, record_end;
 	uint64_t frames[WIRE_MAX_FRAMES];
 	struct walk_cache cache;
 	uint64_t sps[WIRE_MAX_FRAMES];
@@ -26,10 +29,15 @@ struct lane {
 /* NULL if all are in use. */
 SIGNAL_SAFE struct lane *lane_take(void);
 SIGNAL_SAFE void lane_give_back(struct lane *lane);
+/* A bit for each lane that is in use. */
+SIGNAL_SAFE uint32_t lane_busy_set(void);
+SIGNAL_SAFE struct lane *lane_at(uint32_t index);
 /* Begins a record, if there is room for it. */
 SIGNAL_SAFE bool lane_reserve(struct lane *lane, uint64_t size);
 /* size is a multiple of 8. */
 SIGNAL_SAFE void lane_put(struct lane *lane, const void *bytes, uint64_t size);
 /* Publishes the record, and sends the batch if it is full or the daemon should see it now. */
 SIGNAL_SAFE void lane_commit(struct lane *lane, bool urgent);
+/* Completes a lane_commit() that a section was left in. False if none had taken effect since the lane was taken. */
+SIGNAL_SAFE bool lane_finish_commit(struct lane *lane);
 SIGNAL_SAFE void lane_reset_all(void);

@@ -12,6 +12,8 @@ SIGNAL_SAFE bool peek_probe(struct peek *peek, uint64_t addr)
 		return false;
 	if (page == peek->probed_page)
 		return true;
+	if (peek->may_probe && peek->leave)
+		peek->leave();
 	/* The kernel copies the set in before it rejects the bad "how", so only EINVAL means that it could. */
 	if (!peek->may_probe || SYSCALL(rt_sigprocmask, -1, addr, NULL, sizeof(uint64_t)) != -EINVAL)
 		return false;

@@ -12,6 +12,7 @@ struct peek {
 	uint64_t start, size;
 	uint64_t probed_page; /* The last other page found readable, or 0. */
 	bool may_probe; /* Probing is a system call. */
+	void (*leave)(void); /* If set, it is called where a probe is needed, and does not return. */
 	/* Added to an address to find its bytes: 0 in a target; the daemon and tests walk copies of stacks. */
 	uint64_t displacement;
 };

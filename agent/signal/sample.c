@@ -1,7 +1,7 @@
 /* Walks a stack and writes it as a record. */
 #include "agent/signal/sample.h"
 
-#include "agent/signal/lane.h"
+#include "agent/signal/section.h"
 #include "agent/signal/slice.h"
 
 static struct peek peek_for(const struct sample_request *request)
@@ -67,10 +67,12 @@ static const struct wire_context *pack_context(struct lane *lane, const struct s
 	return request->sdk_thread ? context_pack(request->sdk_thread, with_scopes, lane->context) : NULL;
 }
 
-static bool walk_and_write(struct lane *lane, const struct sample_request *request)
+SIGNAL_SAFE bool sample_write(struct lane *lane, const struct sample_request *request)
 {
 	struct shared *shared = agent_live.shared;
 	struct peek peek = peek_for(request);
+	peek.leave = lane->section_thread ? arch_section_leave : NULL;
+	lane->is_quiet = request->is_quiet;
 	const struct wire_context *context = pack_context(lane, request);
 	struct walk walk = {
 		.map = &shared->maps[shared->map_index % 2],
@@ -120,8 +122,7 @@ SIGNAL_SAFE bool sample_take(const struct sample_request *request)
 	struct lane *lane = lane_take();
 	if (!lane)
 		return false;
-	lane->is_quiet = request->is_quiet;
-	bool written = walk_and_write(lane, request);
+	bool written = sample_write(lane, request);
 	lane_give_back(lane);
 	return written;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "agent/sdk/profd/layout.h"
-#include "agent/signal/state.h"
-#include "agent/wire.h"
+#include "agent/signal/lane.h"
 
 struct sample_request {
 	struct arch_regs regs;
@@ -22,3 +21,5 @@ struct sample_request {
 
 /* Call it inside the gate. False if the sample was dropped. */
 SIGNAL_SAFE bool sample_take(const struct sample_request *request);
+/* The same, with a lane that the caller holds. */
+SIGNAL_SAFE bool sample_write(struct lane *lane, const struct sample_request *request);

@@ -66,11 +66,13 @@ static inline SIGNAL_SAFE bool state_allows(enum shared_allow what)
 	return atomic_load_explicit(&agent_live.shared->allow, memory_order_relaxed) & what;
 }
 
-/* The coarse clock is a plain read of memory, on any machine. */
+/* The coarse clock is a plain read of memory, on any machine. In a child that has just been forked, 0. */
 static inline SIGNAL_SAFE int64_t state_now_ns(bool fine)
 {
 	struct timespec now = {0};
-	agent_live.clock_function(fine ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
+	__auto_type function = __atomic_load_n(&agent_live.clock_function, __ATOMIC_RELAXED);
+	if (function)
+		function(fine ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE, &now);
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 

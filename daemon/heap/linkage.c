@@ -75,6 +75,7 @@ static void note_name(struct linkage *linkage, const char *name)
 							 "tc_malloc", "mi_malloc", NULL};
 	linkage->flags |= !strcmp(name, "__libc_start_main") ? LINKAGE_IS_LIBC : 0;
 	linkage->flags |= !strcmp(name, "gnu_get_libc_version") ? LINKAGE_IS_GLIBC : 0;
+	linkage->flags |= !strcmp(name, "_rtld_global") ? LINKAGE_IS_GLIBC_LOADER : 0;
 	linkage->flags |= g_strv_contains(private_allocators, name) ? LINKAGE_HAS_PRIVATE_ALLOCATOR : 0;
 }
 
@@ -87,6 +88,10 @@ static void find_definitions(const struct dynamic *dynamic, struct linkage *link
 			continue;
 		const char *name = name_of(dynamic->strings, &symbol);
 		note_name(linkage, name);
+		if (!strcmp(name, "__rseq_offset"))
+			linkage->rseq_offset_address = symbol.st_value;
+		else if (!strcmp(name, "__rseq_size"))
+			linkage->rseq_size_address = symbol.st_value;
 		int function = heap_function_find(name);
 		uint16_t version;
 		read_item(dynamic->versions, i, &version, sizeof(version));

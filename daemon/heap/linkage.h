@@ -13,6 +13,7 @@ enum linkage_flag {
 	LINKAGE_IS_LIBC = 1 << 1,
 	LINKAGE_IS_GLIBC = 1 << 2,
 	LINKAGE_HAS_PRIVATE_ALLOCATOR = 1 << 3, /* jemalloc, tcmalloc or mimalloc, under names of its own. */
+	LINKAGE_IS_GLIBC_LOADER = 1 << 4,
 };
 
 struct linkage_definition {
@@ -31,6 +32,7 @@ struct linkage {
 	uint64_t flags;
 	uint64_t dynamic_address, debug_address; /* Of PT_DYNAMIC, and of the value of DT_DEBUG in it; or 0. */
 	uint64_t relro_start, relro_end;
+	uint64_t rseq_offset_address, rseq_size_address; /* Of __rseq_offset and __rseq_size; or 0. */
 	struct linkage_definition definitions[HEAP_FUNCTION_COUNT];
 	uint64_t slot_count;
 	struct linkage_slot slots[];

@@ -66,3 +66,19 @@ struct error *loader_read(int mem_fd, const GArray *mapped, struct loader_list *
 	*ret = list;
 	return NULL;
 }
+
+int64_t loader_rseq_offset(int mem_fd, const struct loader_list *list)
+{
+	for (guint i = 0; i < list->modules->len; i++) {
+		const struct loaded *module = list->modules->pdata[i];
+		const struct linkage *linkage = module->linkage;
+		int64_t offset;
+		uint32_t size;
+		if (linkage->flags & LINKAGE_IS_GLIBC_LOADER && linkage->rseq_offset_address &&
+		    linkage->rseq_size_address &&
+		    read_remote(mem_fd, module->bias + linkage->rseq_offset_address, &offset, sizeof(offset)) &&
+		    read_remote(mem_fd, module->bias + linkage->rseq_size_address, &size, sizeof(size)))
+			return size ? offset : 0;
+	}
+	return 0;
+}

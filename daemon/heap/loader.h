@@ -22,3 +22,5 @@ struct loader_list {
 
 /* ERROR_BUSY while the loader is starting or changing the list. The caller frees ret->modules. */
 MUST_USE struct error *loader_read(int mem_fd, const GArray *mapped, struct loader_list *ret);
+/* From a thread's pointer to the struct rseq that glibc has registered for it, as it does since 2.35; or 0. */
+int64_t loader_rseq_offset(int mem_fd, const struct loader_list *list);

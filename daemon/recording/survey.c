@@ -17,6 +17,7 @@ static struct error *introduce(struct link *link, const struct loader_list *list
 	heap->main_stack_start = main_thread.stack_start;
 	heap->main_stack_end = main_thread.stack_end;
 	heap->loader_state_addr = list->state_addr;
+	heap->rseq_offset = loader_rseq_offset(link->mem_fd, list);
 	for (guint i = 0; i < list->modules->len; i++) {
 		const struct linkage *linkage = ((const struct loaded *)list->modules->pdata[i])->linkage;
 		if (!(linkage->flags & LINKAGE_IS_LIBC) || !linkage->definitions[HEAP_FUNCTION_MALLOC].address)

@@ -3,7 +3,8 @@
 
 #include "agent/arch/x86_64/asm.h"
 
-	.text
+/* The injector may have stopped a thread in a section, which the kernel forgets when it goes on from here. */
+	.section .text.unsectioned, "ax"
 	.balign 8
 	.globl agent_header
 	.hidden agent_header
@@ -49,6 +50,7 @@ arch_sigreturn:
 	mov $__NR_rt_sigreturn, %rax
 	syscall
 
+	.text
 /* The compiler may call these two even in freestanding code. */
 FUNCTION(memcpy)
 	mov %rdi, %rax

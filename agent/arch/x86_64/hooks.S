@@ -5,8 +5,6 @@
 #include "agent/arch/x86_64/asm.h"
 #include "agent/heap/state.h"
 
-#define PUSH(reg) push reg; .cfi_adjust_cfa_offset 8
-
 	.text
 /* Builds a struct arch_call under the return address. */
 	.balign 16
