@@ -3,6 +3,7 @@
 # shellcheck source=tests/system/hazards/lib.sh
 . "$SRCDIR/tests/system/hazards/lib.sh"
 need_ptrace
+need strace
 
 # diagnoses STATUS CHECK RESULT REGEX [PID]
 diagnoses() {
@@ -20,9 +21,15 @@ diagnoses_hazard() {
 	local sleeps
 	sleeps=$(status_field "$target" voluntary_ctxt_switches)
 	diagnoses "${@:3}" "$target"
-	# That one keeps calling mmap, which sleeps while anyone reads its maps.
-	[ "$subject" = limits.address-space ] ||
+	if [ "$subject" = limits.address-space ]; then
+		# It keeps calling mmap, which sleeps while anyone reads its maps. The leak checker cannot run traced.
+		ASAN_OPTIONS=detect_leaks=0 PROFD_SOCKET=$work/none strace -f -o calls -e trace=ptrace,openat \
+			profctl doctor "$target" >/dev/null || true
+		grep -q "/proc/$target" calls || fail "doctor was not seen to look at $subject"
+		! grep ptrace\( calls || fail "$subject was traced"
+	else
 		assert_equal "$(status_field "$target" voluntary_ctxt_switches)" "$sleeps" "stops of $subject"
+	fi
 	lasting_maps | diff maps.before - || fail "$subject was changed"
 	finish_hazard
 }
