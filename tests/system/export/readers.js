@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import Ajv from "ajv";
@@ -94,7 +94,8 @@ export async function showInSpeedscope(page, path) {
 
 /** Calls use(ask), which runs a command of the Firefox Profiler's on each thread of a file. */
 export async function withFirefox(path, use) {
-	Object.assign(process.env, { PROFILER_CLI_NO_SYMBOLICATE: "1", PROFILER_CLI_SESSION_DIR: resolve("sessions") });
+	const sessions = mkdtempSync(resolve("sessions"));
+	Object.assign(process.env, { PROFILER_CLI_NO_SYMBOLICATE: "1", PROFILER_CLI_SESSION_DIR: sessions });
 	// Its load command gives the server half a second to start, and then leaves it running.
 	const server = spawn(process.execPath, [PROFILER_CLI, "--daemon", resolve(path), "--session", "test"], {
 		stdio: "ignore",
@@ -102,6 +103,8 @@ export async function withFirefox(path, use) {
 	const ended = once(server, "exit");
 	const ask = (...words) => JSON.parse(run(process.execPath, PROFILER_CLI, ...words, "--session", "test", "--json"));
 	try {
+		// A command that comes before this file takes the session for a dead one, and deletes it.
+		await eventually(() => JSON.parse(readFileSync(`${sessions}/test.json`, "utf8")));
 		const { threads } = await eventually(() => ask("thread", "list"));
 		// One thread at a time: merging threads drops their samples' weights.
 		return use(
