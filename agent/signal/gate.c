@@ -53,17 +53,28 @@ SIGNAL_SAFE bool gate_enter(void)
 	return false;
 }
 
+/* A hook or a call of <profd.h> can be the last out, and none of the program's handlers may run in the middle. */
+static void tear_down_if_empty(void)
+{
+	uint64_t all = UINT64_MAX, mask;
+	bool is_masked = !SYSCALL(rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(mask));
+	uint32_t empty = GATE_CLOSING;
+	if (atomic_compare_exchange_strong(&agent_live.gate, &empty, GATE_TEARING_DOWN)) {
+		gate_tear_down();
+		atomic_fetch_and(&agent_live.gate, ~GATE_TEARING_DOWN);
+	}
+	if (is_masked)
+		SYSCALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+}
+
 SIGNAL_SAFE void gate_leave(void)
 {
-	uint32_t gate = atomic_load_explicit(&agent_live.gate, memory_order_relaxed), last_out = GATE_CLOSING;
+	uint32_t gate = atomic_load_explicit(&agent_live.gate, memory_order_relaxed);
 	/* If a handler has forked meanwhile, the child finds the gate empty. */
 	while (gate >= GATE_THREAD && !atomic_compare_exchange_weak(&agent_live.gate, &gate, gate - GATE_THREAD))
 		;
-	if (gate != GATE_CLOSING + GATE_THREAD ||
-	    !atomic_compare_exchange_strong(&agent_live.gate, &last_out, GATE_TEARING_DOWN))
-		return;
-	gate_tear_down();
-	atomic_fetch_and(&agent_live.gate, ~GATE_TEARING_DOWN);
+	if (gate == GATE_CLOSING + GATE_THREAD)
+		tear_down_if_empty();
 }
 
 SIGNAL_SAFE void gate_close(void)
