@@ -71,6 +71,7 @@ def race_pairs(threads, frames, largest):
         "jemalloc, prof:true": start(command(), {**JEMALLOC, "MALLOC_CONF": "prof:true"}),
         "jemalloc, a bare jump": start(command(), {"LD_PRELOAD": f"{FORWARDER} {JEMALLOC['LD_PRELOAD']}"}),
         "jemalloc, profd": start(command(), JEMALLOC, heap),
+        "jemalloc, profd, no rseq": start(command(), {**JEMALLOC, "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}, heap),
         "glibc": start(command()),
         "glibc, profd": start(command(), profd=heap),
         "glibc, heaptrack": start(["heaptrack", "-o", "heaptrack", *command(PAIRS // 100)]),

@@ -8,5 +8,5 @@ start_daemon
 cc -O2 -D_GNU_SOURCE -shared -fPIC -o forward.so "$SRCDIR/tests/bench/forward.c"
 python3 "$SRCDIR/tests/bench/heap.py" "$targets/heap/pairs" "$work/forward.so" 2>heaptrack.log
 stop_daemon
-assert_sql "SELECT count(DISTINCT pid) = 14 FROM recordings
+assert_sql "SELECT count(DISTINCT pid) = 20 FROM recordings
 	WHERE heap_bytes AND id IN (SELECT recording_id FROM samples WHERE kind = 'alloc')"
