@@ -24,6 +24,17 @@ AC_ARG_ENABLE([sanitizers], AS_HELP_STRING([--enable-sanitizers], [build profd a
 AS_IF([test "$enable_sanitizers" = yes],
 	[AC_SUBST([SANITIZE], ["-fsanitize=address,undefined -fno-sanitize-recover=all"])])
 
+AC_MSG_CHECKING([whether $CC can keep a register free for the agent's restartable sequences])
+saved_cflags=$CFLAGS
+CFLAGS="$CFLAGS -ffixed-r15"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [
+	AC_MSG_RESULT([yes])
+	AC_SUBST([SECTION_CFLAGS], [-ffixed-r15])
+	AC_DEFINE([HAVE_SECTIONS], [1], [Whether the agent can use restartable sequences.])], [
+	AC_MSG_RESULT([no; heap samples will cost more])
+	AC_DEFINE([HAVE_SECTIONS], [0])])
+CFLAGS=$saved_cflags
+
 # Both programs.
 PKG_CHECK_MODULES([BASE], [glib-2.0 >= 2.68 jansson sqlite3 >= 3.38 libxxhash zlib])
 

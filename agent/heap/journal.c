@@ -18,12 +18,12 @@ struct entry {
 	const struct arch_call *call; /* NULL for a free. */
 	uint64_t size;
 	int64_t since_ns; /* Of the first try. */
-	bool is_over;
+	bool is_over, is_lost;
 	bool is_in_doubt; /* It may have been written. An allocation must not count twice, so it counts as lost. */
 
 	/* Of one try. */
 	struct lane *lane; /* May be NULL. */
-	bool is_identified;
+	bool is_identified, is_tried;
 	struct sample_request request;
 };
 
@@ -66,50 +66,55 @@ static void identify(struct entry *entry)
 	entry->is_identified = true;
 }
 
-/* It can be stopped anywhere, and run again. */
-static void write_entry(void *context)
+/* Returns whether there is nothing left to write. */
+static bool write_entry(struct entry *entry)
 {
-	struct entry *entry = context;
 	struct shared *shared = agent_live.shared;
-	if (entry->is_over)
-		return;
 	identify(entry);
 	if (!entry->block.sequence)
 		entry->block.sequence = ++shared->heap.sequence;
 	uint64_t interval_bytes = shared->heap.interval_bytes;
 	if (interval_bytes != entry->tables->interval_bytes)
 		entry->tables->interval_bytes = interval_bytes;
-	bool is_over = shared->stop || !entry->block.header.size;
-	if (!is_over && entry->lane && is_leased(entry) && !entry->is_in_doubt)
-		is_over =
-			lane_finish_commit(entry->lane) || (entry->call ? write_allocation(entry) : write_free(entry));
-	section_order();
-	entry->is_over = is_over;
+	if (shared->stop || !entry->block.header.size)
+		return true;
+	if (!entry->lane || !is_leased(entry) || entry->is_in_doubt)
+		return false;
+	return lane_finish_commit(entry->lane) || (entry->call ? write_allocation(entry) : write_free(entry));
 }
 
-static void write_or_give_up(struct entry *entry)
+static bool may_wait(const struct entry *entry)
 {
-	write_entry(entry);
-	bool may_wait = entry->tables->is_exact && entry->request.time_ns - entry->since_ns < PATIENCE_NS;
-	if (entry->is_over || (may_wait && is_leased(entry) && !entry->is_in_doubt))
+	return entry->tables->is_exact && entry->request.time_ns - entry->since_ns < PATIENCE_NS && is_leased(entry) &&
+	       !entry->is_in_doubt;
+}
+
+/* It can be stopped anywhere, and run again. At worst it then counts a loss too many. */
+static void write_or_give_up(void *context)
+{
+	struct entry *entry = context;
+	if (entry->is_tried)
 		return;
+	bool is_written = write_entry(entry);
+	entry->is_lost = !is_written && !may_wait(entry);
 	struct shared_heap *heap = &agent_live.shared->heap;
-	state_count(entry->call ? &heap->lost_allocations : &heap->lost_frees, 1);
-	if (entry->call && !entry->is_in_doubt)
-		blocks_remove(entry->tables, entry->block.addr);
-	entry->is_over = true;
+	if (entry->is_lost)
+		state_count(entry->call ? &heap->lost_allocations : &heap->lost_frees, 1);
+	entry->is_over = is_written || entry->is_lost;
+	section_order();
+	entry->is_tried = true;
 }
 
 /* A handler of the program's that forked in here would leave its child without the shared memory. */
 static void try_to_write(struct entry *entry)
 {
-	if (entry->lane && !unmasked_try(entry->tables, entry->lane, write_entry, entry)) {
+	if (!unmasked_try(entry->tables, entry->lane, write_or_give_up, entry)) {
 		entry->is_in_doubt = entry->call;
 		return;
 	}
 	uint64_t all = UINT64_MAX, mask;
 	bool is_masked = false;
-	if (!entry->is_over && agent_live.shared) {
+	if (!entry->is_tried && agent_live.shared) {
 		identify(entry);
 		is_masked = !entry->request.is_quiet && !SYSCALL(rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(mask));
 		if (agent_live.shared)
@@ -133,12 +138,12 @@ static uint64_t add(struct heap_tables *tables, struct heap_thread *thread, cons
 	entry.block = *block;
 	entry.call = call;
 	entry.size = size;
-	entry.is_over = entry.is_in_doubt = false;
+	entry.is_over = entry.is_lost = entry.is_in_doubt = false;
 	entry.since_ns = entry.request.time_ns = state_now_ns(false);
 	unmasked_reclaim();
 	while (gate_enter()) {
 		entry.lane = lane_take();
-		entry.is_identified = false;
+		entry.is_identified = entry.is_tried = false;
 		try_to_write(&entry);
 		if (entry.is_over)
 			break;
@@ -146,6 +151,8 @@ static uint64_t add(struct heap_tables *tables, struct heap_thread *thread, cons
 			arch_pause();
 		entry.request.time_ns = state_now_ns(false);
 	}
+	if (entry.is_lost && call && !entry.is_in_doubt)
+		blocks_remove(tables, block->addr);
 	return entry.block.sequence;
 }
 

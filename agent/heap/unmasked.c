@@ -5,7 +5,7 @@
 
 #include "agent/signal/gate.h"
 
-#define TRIES 3
+#define TRIES 16
 
 /* A forked child keeps it, as the kernel may yet read it there. */
 static struct rseq_cs descriptor;
@@ -27,7 +27,7 @@ struct attempt {
 static void step_if_held(void *context)
 {
 	const struct attempt *attempt = context;
-	if (agent_live.shared && attempt->lane->section_thread == arch_thread_pointer())
+	if (agent_live.shared && (!attempt->lane || attempt->lane->section_thread == arch_thread_pointer()))
 		attempt->step(attempt->context);
 }
 
@@ -45,10 +45,11 @@ bool unmasked_try(const struct heap_tables *tables, struct lane *lane, section_s
 		return true;
 	offset += offsetof(struct rseq, rseq_cs);
 	struct attempt attempt = {lane, step, context};
-	atomic_store_explicit(&lane->section_thread, arch_thread_pointer(), memory_order_relaxed);
+	if (lane)
+		atomic_store_explicit(&lane->section_thread, arch_thread_pointer(), memory_order_relaxed);
 	for (int i = 0; i < TRIES && !arch_section_run(step_if_held, &attempt, offset, &descriptor); i++)
 		;
-	return take_over(lane);
+	return !lane || take_over(lane);
 }
 
 void unmasked_reclaim(void)
@@ -56,6 +57,8 @@ void unmasked_reclaim(void)
 	for (uint32_t busy = lane_busy_set(); busy; busy &= busy - 1) {
 		struct lane *lane = lane_at(__builtin_ctz(busy));
 		if (take_over(lane)) {
+			lane->is_quiet = true;
+			lane_finish_commit(lane);
 			lane_give_back(lane);
 			gate_leave();
 		}

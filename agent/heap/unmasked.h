@@ -9,7 +9,8 @@
 void unmasked_set_up(struct heap_tables *tables, int64_t rseq_offset);
 
 /*
- * Tries step as a section, a few times if it is interrupted, or not at all. Call it inside the gate. False if the
+ * Tries step as a section, a few times if it is interrupted, or not at all. Call it inside the gate, with a lane
+ * or NULL. False if the
  * caller has lost both the lane and its place in the gate: a handler has forked, and this is the child, or has
  * allocated.
  */

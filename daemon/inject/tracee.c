@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include "common/clock.h"
 #include "daemon/inject/regs.h"
@@ -42,6 +43,12 @@ static struct error *reach_event_stop(struct tracer *tracer, struct stop stop)
 		stop = tracer_wait(tracer, stop.tid, deadline_ns);
 	}
 	return NULL;
+}
+
+bool tracee_can_abort_rseq(void)
+{
+	struct utsname names;
+	return !uname(&names) && strverscmp(names.release, "5.13") >= 0;
 }
 
 /* A restartable sequence counts on being aborted when it is preempted, and the kernel will only see our pc. */

@@ -6,6 +6,7 @@
 #include "daemon/heap/plan.h"
 #include "daemon/inject/image.h"
 #include "daemon/inject/session.h"
+#include "daemon/inject/tracee.h"
 
 static struct error *introduce(struct link *link, const struct loader_list *list, const struct maps *maps)
 {
@@ -17,7 +18,7 @@ static struct error *introduce(struct link *link, const struct loader_list *list
 	heap->main_stack_start = main_thread.stack_start;
 	heap->main_stack_end = main_thread.stack_end;
 	heap->loader_state_addr = list->state_addr;
-	heap->rseq_offset = loader_rseq_offset(link->mem_fd, list);
+	heap->rseq_offset = HAVE_SECTIONS && tracee_can_abort_rseq() ? loader_rseq_offset(link->mem_fd, list) : 0;
 	for (guint i = 0; i < list->modules->len; i++) {
 		const struct linkage *linkage = ((const struct loaded *)list->modules->pdata[i])->linkage;
 		if (!(linkage->flags & LINKAGE_IS_LIBC) || !linkage->definitions[HEAP_FUNCTION_MALLOC].address)
