@@ -12,14 +12,19 @@
 /* 2200-01-01, well inside what nanoseconds can hold. */
 #define LAST_S INT64_C(7258118400)
 
+#define MONTH_NAME "(?<monthname>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+#define DAY_WORD "(?<word>today|yesterday|tomorrow)"
+/* It has two places, as date(1) puts it last. */
+#define YEAR_OF_NAMED_MONTH "(?(<monthname>)(?(<year>)|(?:,?\\s+(?<year>\\d{4}))?))"
+
 static const char calendar_pattern[] =
 	"^(?:(?<weekday>mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\\s+)?"
-	"(?:(?<year>\\d{4})[-/](?<month>\\d\\d?)[-/](?<day>\\d\\d?)"
-	"|(?<monthname>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\s+(?<monthday>\\d\\d?)(?!\\d)"
-	"|(?<word>today|yesterday|tomorrow))?"
-	"(?:(?:^|T|,?\\s+(?:at\\s+)?)(?<hour>\\d\\d?)(?=:|\\s*[ap]m)"
+	"(?<date>(?<year>\\d{4})[-/](?<month>\\d\\d?)[-/](?<day>\\d\\d?)"
+	"|" MONTH_NAME "\\s+(?<monthday>\\d\\d?)(?!\\d)|(?<monthday>\\d\\d?)\\s+" MONTH_NAME "|" DAY_WORD
+	")?" YEAR_OF_NAMED_MONTH "(?:(?:^|T|,?\\s+(?:at\\s+)?)(?<hour>\\d\\d?)(?=:|\\s*[ap]m)"
 	"(?::(?<minute>\\d\\d)(?::(?<second>\\d\\d)(?:[.,](?<fraction>\\d+))?)?)?\\s*(?<half>[ap]m\\b)?)?"
-	"\\s*(?<zone>[-+]\\d\\d(?::?\\d\\d)?|[a-z][a-z_]*(?:/[-+\\w]+)*)?$";
+	"(?(<date>)|(?:\\s*" DAY_WORD ")?)"
+	"\\s*(?<zone>[-+]\\d\\d(?::?\\d\\d)?|[a-z][a-z_]*(?:/[-+\\w]+)*)?" YEAR_OF_NAMED_MONTH "$";
 
 /* A reading of a wall clock, before it is placed in a zone. */
 struct reading {
@@ -115,7 +120,8 @@ static struct error *read_date(struct reading *reading, const GMatchInfo *match,
 	int named_month = group_choice(match, "monthname", "janfebmaraprmayjunjulaugsepoctnovdec");
 	if (named_month) {
 		int named_day = group_number(match, "monthday", 0);
-		year -= named_month > month || (named_month == month && named_day > day);
+		if (group_number(match, "year", -1) < 0)
+			year -= named_month > month || (named_month == month && named_day > day);
 		month = named_month;
 		day = named_day;
 	}
@@ -231,7 +237,8 @@ static struct error *parse_any(const char *text, int64_t now_ns, int64_t since_n
 	if (g_regex_match_simple("^\\d\\d?[-/.]\\d\\d?[-/.]\\d\\d|^\\d\\d?/\\d", text, 0, 0))
 		return error_new(ERROR_INVALID, "'%s' could have the day or the month first: write it like 2026-12-24",
 				 text);
-	g_autoptr(GRegex) calendar = g_regex_new(calendar_pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autoptr(GRegex) calendar =
+		g_regex_new(calendar_pattern, G_REGEX_CASELESS | G_REGEX_RAW | G_REGEX_DUPNAMES, 0, NULL);
 	g_autoptr(GMatchInfo) match = NULL;
 	if (*text != '-' && *text != '+' && g_regex_match(calendar, text, 0, &match))
 		return parse_calendar(text, match, now_ns, since_ns, ret_ns);

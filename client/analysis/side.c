@@ -44,7 +44,9 @@ static struct error *read_end(struct source *source, const struct selector *base
 	struct moment marker;
 	TRY(find_marker(source, base, text, 0, &marker));
 	*time_ns = marker.time_ns;
-	return marker.time_ns ? NULL : error_new(ERROR_USAGE, "%s", error_message(err));
+	return marker.time_ns ? NULL
+			      : error_new(ERROR_USAGE, "%s; nor is it a marker of the selected recordings",
+					  error_message(err));
 }
 
 static struct error *choose_range(struct source *source, const struct selector *base, const char *text,
