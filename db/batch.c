@@ -311,13 +311,15 @@ void batch_add_gap(struct batch *batch, const struct part_gap *gap)
 {
 	uint32_t handle = id_map_get(&batch->gap_index, gap->recording);
 	if (!handle) {
-		struct part_gap fresh = {gap->recording, gap->started_ns, gap->ended_ns, 0, keep(batch, gap->reason)};
+		struct part_gap fresh = {gap->recording,          gap->started_ns, gap->ended_ns, 0, 0,
+					 keep(batch, gap->reason)};
 		handle = append(batch->gaps, &fresh, &batch->gap_index, gap->recording);
 	}
 	struct part_gap *kept = PART(batch, gap, handle);
 	kept->started_ns = MIN(kept->started_ns, gap->started_ns);
 	kept->ended_ns = MAX(kept->ended_ns, gap->ended_ns);
 	kept->samples = tally_sum(kept->samples, gap->samples);
+	kept->ticks = tally_sum(kept->ticks, gap->ticks);
 }
 
 void batch_salvage(const struct batch *lost, struct batch *later, const char *reason, batch_loss *each, void *context)
@@ -336,12 +338,13 @@ void batch_salvage(const struct batch *lost, struct batch *later, const char *re
 		batch_add_gap(later, PART(lost, gap, i));
 	for (uint32_t i = 1; i <= lost->buckets->len; i++) {
 		const struct part_bucket *bucket = PART(lost, bucket, i);
-		struct part_gap gap = {bucket->first.recording, bucket->first.time_ns, bucket->last_ns, 0, reason};
+		struct part_gap gap = {bucket->first.recording, bucket->first.time_ns, bucket->last_ns, 0, 0, reason};
 		/* The count of an alloc row is an estimate of allocations, not of samples. */
 		if (bucket->first.kind != SAMPLE_ALLOC)
 			gap.samples = tally_total(&bucket->tally).count;
+		gap.ticks = bucket->first.kind == SAMPLE_WAIT ? 0 : gap.samples;
 		batch_add_gap(later, &gap);
 		if (each)
-			each(context, gap.recording, gap.samples);
+			each(context, gap.recording, gap.ticks);
 	}
 }

@@ -61,6 +61,7 @@ struct part_heap {
 struct part_gap {
 	uint64_t recording;
 	int64_t started_ns, ended_ns, samples;
+	int64_t ticks; /* Those of the samples that are not waits. */
 	const char *reason;
 };
 

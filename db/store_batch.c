@@ -152,9 +152,10 @@ static void write_gap(struct store *store, const struct part_gap *gap)
 	int64_t recording = recording_id(store, gap->recording);
 	if (!recording)
 		return;
-	const struct db_param *params = DB_PARAMS(DB_INT(recording, recording), DB_TIME(started, gap->started_ns),
-						  DB_TIME(ended, gap->ended_ns), DB_INT(samples, gap->samples),
-						  DB_TEXT(reason, gap->reason), DB_INT(serial, ++store->serial));
+	const struct db_param *params =
+		DB_PARAMS(DB_INT(recording, recording), DB_TIME(started, gap->started_ns),
+			  DB_TIME(ended, gap->ended_ns), DB_INT(samples, gap->samples), DB_INT(ticks, gap->ticks),
+			  DB_TEXT(reason, gap->reason), DB_INT(serial, ++store->serial));
 	db_run(store->db, SQL(gap_add), params);
 	db_run(store->db, SQL(recording_lose), params);
 }

@@ -119,7 +119,8 @@ void file_load_events(struct file_load *load)
 		db_fail(load->db,
 			error_new(ERROR_USAGE, "live memory is not kept by thread or label; use --kind alloc"));
 	for (uint32_t i = 0; i < load->profile->recordings->len; i++) {
-		if (PROFILE_AT(load->profile, recording, i)->dropped)
+		const struct profile_recording *recording = PROFILE_AT(load->profile, recording, i);
+		if (recording->dropped || !g_strcmp0(recording->clock, "wall"))
 			load_gaps(load, i);
 		if (load->parts & (PROFILE_MARKERS | PROFILE_COUNTERS))
 			load_markers(load, i);

@@ -1,1 +1,1 @@
-UPDATE recording SET lost = lost + :samples, serial = :serial WHERE id = :recording;
+UPDATE recording SET lost = lost + :ticks, serial = :serial WHERE id = :recording;

@@ -208,10 +208,18 @@ static void a_lost_batch_leaves_a_gap(void **state)
 	put_recording(lost, 1, "api", 0);
 	add_samples(lost, 1, T0 + 1, "main", 3);
 	add_samples(lost_too, 1, T0 + 15, "main", 4);
+	batch_add_sample(lost, &(struct batch_sample){.recording = 1,
+						      .time_ns = (T0 + 2) * NS_PER_S,
+						      .thread = "idle",
+						      .kind = SAMPLE_WAIT,
+						      .state = "read",
+						      .stack = stack_of(lost, "main"),
+						      .count = 50,
+						      .weight = 50 * PERIOD_NS});
 	batch_salvage(lost, lost_too, "full", NULL, NULL);
 	batch_salvage(lost_too, stored, "full", NULL, NULL);
 	write_batch(h->store, stored);
-	assert_answer(h, "SELECT * FROM gaps", "1767225601|1767225615|1|api|7|full");
+	assert_answer(h, "SELECT * FROM gaps", "1767225601|1767225615|1|api|57|full");
 	assert_answer(h, "SELECT dropped FROM recordings", "7");
 }
 
