@@ -159,7 +159,7 @@ static void warn_of_losses(GPtrArray *lines, const struct profile *profile, cons
 	}
 	const char *scope = selector->since_ns || selector->until_ns ? ", not necessarily in this range" : "";
 	if (dropped && !selector_counts_bytes(selector))
-		notes_add(lines, "%.0f samples (%.2g%%) were dropped while recording%s", dropped,
+		notes_add(lines, "%.0f samples (%.3g%%) were dropped while recording%s", dropped,
 			  100 * dropped / (samples + dropped), scope);
 	if (heap_dropped && selector_counts_bytes(selector))
 		notes_add(lines, "%.0f heap records were lost while recording%s, so these figures are not exact",
@@ -230,11 +230,17 @@ static void warn_of_debug_files(GPtrArray *lines, const struct profile *profile)
 		notes_add(lines, "for lines and more names, install debug files and run 'profctl symbolize'");
 }
 
-GPtrArray *notes_warnings(const struct profile *profile, const struct selector *selector)
+GPtrArray *notes_omissions(const struct profile *profile, const struct selector *selector)
 {
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 	warn_of_nothing(lines, profile, selector);
 	warn_of_losses(lines, profile, selector);
+	return lines;
+}
+
+GPtrArray *notes_warnings(const struct profile *profile, const struct selector *selector)
+{
+	GPtrArray *lines = notes_omissions(profile, selector);
 	warn_of_debug_files(lines, profile);
 	return lines;
 }

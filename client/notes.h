@@ -6,7 +6,8 @@
 
 /* Each gives printable lines, in an array that the caller owns. */
 GPtrArray *notes_heading(const struct profile *profile, const struct selector *selector); /* What it covers. */
-GPtrArray *notes_warnings(const struct profile *profile, const struct selector *selector);
+GPtrArray *notes_omissions(const struct profile *profile, const struct selector *selector); /* What it lacks. */
+GPtrArray *notes_warnings(const struct profile *profile, const struct selector *selector); /* Those, and advice. */
 GPtrArray *notes_about(const struct profile *profile, const struct selector *selector); /* Both. */
 
 /* "Latest recording: 3, redis-server, pid 812", or "Service api (4 recordings)". Not printable yet. g_free() it. */

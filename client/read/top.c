@@ -61,6 +61,8 @@ static struct error *draw(struct view *view)
 	if (!out)
 		return error_from_errno(errno, "draw");
 	g_autoptr(GPtrArray) lines = heading_of(view);
+	if (view->profile->recordings->len)
+		g_ptr_array_extend_and_steal(lines, notes_omissions(view->profile, view->selector));
 	notes_add(lines,
 		  "%sq quit  p pause  s self/total  by: f function  l line  m module  t thread  w state  v service",
 		  view->paused ? "PAUSED  " : "");

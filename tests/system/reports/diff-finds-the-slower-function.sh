@@ -8,6 +8,9 @@ need tmux
 # shellcheck disable=SC2034
 patience=300
 start_daemon
+spawn sleep 600
+idler=$spawned
+profctl attach --clock user "$idler"
 start_target revisions 1
 old=$target
 mv target.log old.log
@@ -30,6 +33,8 @@ wait_until shows 'revisions +query$'
 terminal capture-pane -p
 terminal send-keys t
 wait_until shows 'TID +THREAD'
+wait_until shows 'with --clock user are left out'
+profctl detach "$idler"
 terminal send-keys q
 wait_until shows 'status 0'
 wait_until test -s after
