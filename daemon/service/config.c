@@ -7,6 +7,7 @@
 #include <syslog.h>
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "common/units.h"
 #include "daemon/service/config_lines.h"
 #include "db/allocator.h"
@@ -123,6 +124,11 @@ static struct error *set_rule(struct parser *parser, const char *key, const char
 			return error_new(ERROR_INVALID, "'%s' is not one unit; write a rule for each", value);
 		pattern->unit = g_strdup(value);
 	} else if (!strcmp(key, "comm")) {
+		/* A program can give itself any name, so this is no error. */
+		if (*value == '/' || strchr(value, ','))
+			log_warning("rule %s: comm '%s' is taken as one name; for a path use exe, and for a list a "
+				    "rule each",
+				    parser->rule->name, value);
 		pattern->comm = g_strdup(value);
 	} else {
 		return record_options_set(&parser->rule->options, key, value);

@@ -45,3 +45,8 @@ sed -E 's/^#([a-z])/\1/' "$SRCDIR/etc/profd.conf" >defaults.conf
 assert_equal "$(profd --check --config defaults.conf)" "$(profd --check --config /dev/null)"
 sed -E 's/^#   //' "$SRCDIR/etc/profd.conf" >examples.conf
 profd --check --config examples.conf | jq -e '(.rules | length) == 3 and .allocators != ""'
+
+for name in /usr/bin/api 'api, web'; do
+	printf '[rule a]\ncomm = %s\n' "$name" >odd.conf
+	profd --check --config odd.conf 2>&1 >/dev/null | grep 'rule a: comm .* is taken as one name'
+done
