@@ -66,7 +66,7 @@ static struct error *gather(const char *socket, json_t *recordings)
 		json_array_extend(recordings, json_object_get(status, "recordings"));
 		const char *trouble = json_string_value(json_object_get(status, "trouble"));
 		if (trouble)
-			log_warning("warning: %s: %s", connection_database(daemons->pdata[i]), trouble);
+			log_warning("warning: samples are not being stored: %s", trouble);
 	}
 	return NULL;
 }

@@ -69,8 +69,7 @@ struct error *answer_doctor(struct request *request, const struct services *serv
 {
 	json_auto_t *findings = json_array();
 	const char *trouble = storage_trouble(services->storage);
-	findings_add(findings, "database", trouble ? FINDING_PROBLEM : FINDING_OK, "%s%s%s", services->database,
-		     trouble ? ": " : "", trouble ?: "");
+	findings_add(findings, "database", trouble ? FINDING_PROBLEM : FINDING_OK, "%s", trouble ?: services->database);
 	host_examine(findings);
 	size_t fd_count;
 	request_fds(request, &fd_count);
