@@ -66,8 +66,15 @@ static void put_stall(struct table *table, const struct profile *profile, const 
 	table_object(table, stall->labels ?: "{}");
 }
 
+/* Whether the time that no sample covers would be enough to put another state first. */
+static bool is_in_doubt(const struct profile_stall *stall, const struct profile *samples)
+{
+	int64_t lead_ns = 2 * heaviest(samples, NULL).amount.weight - samples->weight;
+	return stall->duration_ns - samples->weight > MAX(lead_ns, stall->duration_ns / 10);
+}
+
 struct error *stalls_table(struct source *source, const struct selector *selector, const struct profile *profile,
-			   size_t limit, struct table **ret)
+			   size_t limit, struct table **ret, unsigned *doubtful)
 {
 	CLEANUP(table_free) struct table *table = table_new();
 	table_column(table, "id", "ID", COLUMN_NUMBER);
@@ -85,13 +92,17 @@ struct error *stalls_table(struct source *source, const struct selector *selecto
 	table_column(table, "function", "IN", COLUMN_FUNCTION);
 	table_column(table, "caller", "FROM", COLUMN_FUNCTION);
 	table_column(table, "labels", "LABELS", COLUMN_TEXT);
+	bool is_whole = !selector->focus && !selector->ignore;
+	*doubtful = 0;
 	for (size_t i = 0; i < profile->stalls->len && (!limit || table_row_count(table) < limit); i++) {
 		struct selector one = *selector;
 		one.stall = PROFILE_AT(profile, stall, i)->id;
 		CLEANUP(profile_free) struct profile *samples = NULL;
 		TRY(source_load(source, &one, PROFILE_ROWS, &samples));
-		if (samples->rows->len || (!selector->focus && !selector->ignore))
+		if (samples->rows->len || is_whole)
 			put_stall(table, profile, PROFILE_AT(profile, stall, i), samples);
+		*doubtful += is_whole && selector->kind == SELECT_WALL &&
+			     is_in_doubt(PROFILE_AT(profile, stall, i), samples);
 	}
 	*ret = TAKE(table);
 	return NULL;

@@ -14,18 +14,24 @@ static struct error *list_stalls(struct reading *reading, const struct table_sty
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	TRY(reading_load(reading, PROFILE_STALLS, &profile));
 	struct table *table;
-	TRY(stalls_table(reading->source, selector, profile, limit, &table));
+	unsigned doubtful;
+	TRY(stalls_table(reading->source, selector, profile, limit, &table, &doubtful));
 	GPtrArray *heading = g_ptr_array_new_with_free_func(g_free), *warnings = g_ptr_array_new_with_free_func(g_free);
 	g_autofree char *selection = notes_selection(profile, selector);
 	notes_add(heading, "Showing %s", selection);
 	if (table_row_count(table))
 		notes_add(heading, "%zu of %u stalls, the longest first; 'profctl stalls ID' opens one",
 			  table_row_count(table), profile->stalls->len);
-	else if (selector->thread || selector->labels)
+	else if (profile->stalls->len || selector->thread || selector->labels)
 		notes_add(warnings, "no stalls match");
 	else
 		notes_add(warnings,
 			  "no stalls: they are kept with --stalls DURATION, for programs that call profd_task_begin()");
+	if (doubtful)
+		notes_add(warnings,
+			  "%u of these may have another main cause: part of their time has no samples, as in a "
+			  "thread's first 0.1 s",
+			  doubtful);
 	notes_print_answer(heading, table, warnings, style);
 	return NULL;
 }

@@ -19,7 +19,10 @@ expect 'hung read read main locked futex pthread_mutex_lock debit compute runnin
 	'.[] | .name, .state, .function, .caller' stalls
 expect 'true false false' '.[].running' stalls
 expect 'locked 90 /pay' '.[] | .name, .percent, .labels.route' stalls --label route=/pay
+not_noted 'another main cause'
 expect compute '.[].name' stalls --focus crunch
+expect 0 length stalls --focus nothing
+noted 'no stalls match'
 expect hung '.[].name' stalls --since "@$((t0 + 40))"
 expect hung '.[].name' stalls --thread 2
 id=$(sql "SELECT id FROM stalls WHERE name = 'locked'")
@@ -29,3 +32,11 @@ noted 'By state: futex 450ms, running 50ms'
 expect 'main debit pthread_mutex_lock parse' '.[].function' stalls "$id" --tree
 expect 'futex running' '.[].state' report --stall "$id" --by state
 expect 'main [runnable]' '.[] | select(.depth == 0).function' stalls --tree "$(sql "SELECT id FROM stalls WHERE name = 'compute'")"
+
+{
+	line recording r=2 service=young from=$((t0 + 100)) to=$((t0 + 110))
+	line stall r=2 time=$((t0 + 101)) took=0.11 name=new count=3 stack='main;crunch'
+	line stall r=2 time=$((t0 + 101)) took=0.11 name=new count=5 kind=wait state=read stack='main;read|libc|library'
+} | scribe
+expect read '.[].state' stalls --service young
+noted '1 of these may have another main cause'
