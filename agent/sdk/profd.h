@@ -109,8 +109,10 @@ PROFD_INLINE_ void profd_pop(void)
 	if (!self)
 		return;
 	PROFD_IN_ORDER_();
-	uint32_t depth = profd_live_depth_(self, (uintptr_t)__builtin_frame_address(0));
-	self->depth = depth ? depth - 1 : 0;
+	uint64_t frame = (uintptr_t)__builtin_frame_address(0);
+	uint32_t depth = profd_live_depth_(self, frame);
+	/* A pop too many leaves the scopes of callers alone. */
+	self->depth = depth - (depth > PROFD_MAX_SCOPES_ || (depth && self->scopes[depth - 1].frame == frame));
 	PROFD_IN_ORDER_();
 }
 
