@@ -137,7 +137,7 @@ void rows_add_sample(void *context, const struct ingested *sample)
 	};
 	if (recording->stalls)
 		stalls_add_sample(recording->stalls, &(struct task_sample){row.tid, row.kind, NULL, count, row.weight,
-									   sample->time_ns, sample->raw});
+									   sample->time_ns, sample->raw, false});
 	if (recording->setup.options.stalls_only)
 		return;
 	struct batch *batch = storage_batch(recording->setup.stages->storage);

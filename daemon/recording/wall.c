@@ -156,6 +156,7 @@ static void add_to_task(struct wall *wall, const struct sum *sum)
 		.weight = stretch->duration_ns,
 		.end_ns = stretch->end_ns,
 		.stack = &stack,
+		.has_guessed_end = stretch->has_guessed_end,
 	};
 	stalls_add_sample(wall->recording->stalls, &sample);
 }

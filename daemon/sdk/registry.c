@@ -114,19 +114,28 @@ GBytes *registry_read_thread(struct registry *registry, pid_t tid)
 	return context ? g_bytes_new(context, context->header.size) : NULL;
 }
 
+static bool is_alive(const struct registry *registry, pid_t tid)
+{
+	struct proc_status status;
+	CLEANUP(error_free) struct error *err = proc_status(registry->setup.proc_fd, tid, &status);
+	return !err && status.size_bytes;
+}
+
+/* A thread that ends leaves its block as it was. */
 bool registry_is_in_task(struct registry *registry, pid_t tid, int64_t start_ns)
 {
 	uint64_t addr = find_block(registry, tid);
 	struct profd_thread_v1 thread;
 	return addr && peek(registry, addr, &thread, offsetof(struct profd_thread_v1, scopes)) && thread.task_name &&
-	       thread.task_start_ns == start_ns;
+	       thread.task_start_ns == start_ns && is_alive(registry, tid);
 }
 
 struct registry *registry_new(const struct registry_setup *setup)
 {
 	struct registry *registry = g_atomic_rc_box_new0(struct registry);
 	registry->setup = *setup;
-	registry->setup.proc_fd = setup->in_pid_namespace ? fcntl(setup->proc_fd, F_DUPFD_CLOEXEC, 0) : -1;
+	registry->setup.proc_fd =
+		setup->in_pid_namespace || setup->link.stall_ns ? fcntl(setup->proc_fd, F_DUPFD_CLOEXEC, 0) : -1;
 	registry->mem_fd = fcntl(setup->mem_fd, F_DUPFD_CLOEXEC, 0);
 	return registry;
 }

@@ -95,8 +95,7 @@ void stalls_add_sample(struct stalls *stalls, const struct task_sample *sample)
 	struct task *task = task_of(stalls, sample->tid, sample->stack);
 	if (!task)
 		return;
-	/* A tick is proof that the task was running then; the end of a wait is only an estimate. */
-	if (sample->kind != SAMPLE_WAIT && !task->has_exact_end)
+	if (!sample->has_guessed_end && !task->has_exact_end)
 		task->until_ns = MAX(task->until_ns, sample->end_ns);
 	struct held held = {
 		.row = {.kind = sample->kind, .state = sample->state, .count = sample->count, .weight = sample->weight},

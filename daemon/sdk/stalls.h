@@ -27,6 +27,7 @@ struct task_sample {
 	int64_t count, weight;
 	int64_t end_ns; /* On our CLOCK_MONOTONIC. */
 	const struct raw_stack *stack; /* Its context says which task, if any. */
+	bool has_guessed_end; /* Otherwise it proves that the task lasted until then. */
 };
 void stalls_add_sample(struct stalls *stalls, const struct task_sample *sample);
 /* The program has ended a task that may have been slow. */

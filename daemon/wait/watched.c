@@ -175,8 +175,9 @@ static void book_interval(struct watched *watched, struct round *round, const st
 		booking.blocked_ns += booking.earlier_blocked_ns;
 		booking.earlier_blocked_ns = 0;
 	}
-	book(round, &watched->waiting, MIN(last_ns + booking.earlier_blocked_ns, now_ns), booking.earlier_blocked_ns,
-	     false);
+	struct stretch earlier = watched->waiting;
+	earlier.has_guessed_end = true;
+	book(round, &earlier, MIN(last_ns + booking.earlier_blocked_ns, now_ns), booking.earlier_blocked_ns, false);
 	book(round, seen, MAX(now_ns - booking.blocked_ns, last_ns), booking.runnable_ns, true);
 	book(round, seen, now_ns, booking.blocked_ns, false);
 }

@@ -11,6 +11,7 @@ struct stretch {
 	struct site *site; /* NULL if it was runnable: the kernel shows no registers then. */
 	GBytes *note; /* May be NULL. */
 	int64_t end_ns, duration_ns; /* On CLOCK_MONOTONIC. */
+	bool has_guessed_end; /* Otherwise the note still held at end_ns. */
 	bool is_idle; /* The thread had not run for a while before it. */
 };
 /* With references of its own. */

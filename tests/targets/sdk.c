@@ -136,9 +136,15 @@ FRAME void nest(int depth) /* NOLINT(misc-no-recursion) */
 		burn(100);
 }
 
+FRAME void pop_too_many(void)
+{
+	profd_pop();
+}
+
 FRAME void after_misuse(void)
 {
 	PROFD_SCOPE("sound");
+	pop_too_many();
 	burn(200);
 }
 
@@ -259,6 +265,26 @@ FRAME void hang(void)
 	getchar();
 }
 
+static void *leave_task_open(void *unused)
+{
+	profd_task_begin("left");
+	usleep(200000);
+	return unused;
+}
+
+/* A thread ends inside a short task, and later the process inside a long one. */
+FRAME void cut_off(void)
+{
+	await_line();
+	pthread_t thread;
+	pthread_create(&thread, NULL, leave_task_open, NULL);
+	pthread_join(thread, NULL);
+	sleep(3);
+	profd_task_begin("killed");
+	usleep(1200000);
+	kill(getpid(), SIGKILL);
+}
+
 static void *serve_for_ever(void *unused)
 {
 	for (;;) {
@@ -284,8 +310,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} modes[] = {{"scopes", scopes}, {"labels", labels}, {"events", events}, {"early", early},
-		     {"misuse", misuse}, {"tasks", tasks},   {"hang", hang},     {"serve", serve}};
+	} modes[] = {{"scopes", scopes}, {"labels", labels}, {"events", events},
+		     {"early", early},   {"misuse", misuse}, {"tasks", tasks},
+		     {"hang", hang},     {"serve", serve},   {"cut-off", cut_off}};
 	for (size_t i = 0; argc == 2 && i < sizeof(modes) / sizeof(*modes); i++)
 		if (!strcmp(argv[1], modes[i].name))
 			modes[i].run();
