@@ -13,11 +13,12 @@ static long set_action(int signal, const struct kernel_sigaction *action, struct
 long disposition_take(int signal)
 {
 	struct kernel_sigaction ours = {
-		.handler = tick_handle,
 		.flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | KERNEL_SA_RESTORER,
-		.restorer = arch_sigreturn,
 		.mask = ~UINT64_C(0),
 	};
+	/* In the initializer, clang would copy them from a constant that needs relocating. */
+	ours.handler = tick_handle;
+	ours.restorer = arch_sigreturn;
 	struct kernel_sigaction old = {0};
 	long result = set_action(signal, &ours, &old);
 	if (result)
