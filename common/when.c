@@ -12,7 +12,9 @@
 /* 2200-01-01, well inside what nanoseconds can hold. */
 #define LAST_S INT64_C(7258118400)
 
-#define MONTH_NAME "(?<monthname>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+#define MONTH_NAME \
+	"(?<monthname>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|" \
+	"oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\\b"
 #define DAY_WORD "(?<word>today|yesterday|tomorrow)"
 /* It has two places, as date(1) puts it last. */
 #define YEAR_OF_NAMED_MONTH "(?(<monthname>)(?(<year>)|(?:,?\\s+(?<year>\\d{4}))?))"
@@ -155,7 +157,8 @@ static struct error *place_reading(const struct reading *reading, bool has_clock
 	}
 	if (!count && reading->abbreviation)
 		return error_new(ERROR_INVALID,
-				 "'%s': %s is not the local zone then: give UTC, an offset like +01:00 or a zone "
+				 "'%s': %s is no part of a time, and not the local zone then: give UTC, an offset like "
+				 "+01:00 or a zone "
 				 "like Europe/Berlin",
 				 reading->text, reading->abbreviation);
 	if (!count && has_clock)

@@ -84,6 +84,7 @@ static void refuses_what_is_unclear(void **state)
 		{"teatime", "not a time"},
 		{"Dec 24 2025 03:00 2026", "not a time"},
 		{"03:00 2026", "not a time"},
+		{"3 decades", "not a time"},
 		{"12", "add a unit"},
 		{"1798102740", "@ for Unix time"},
 		{"@1798102740000", "not milliseconds"},
