@@ -88,7 +88,8 @@ static bool shorten_into(GString *out, const char *name)
 			const char *end = skip_operator(at + 8);
 			g_string_append_len(out, at, end - at);
 			at = end + g_str_has_prefix(end, " <");
-		} else if (*at == '<' && (at == name || (!in_impl && g_str_has_prefix(at, "<impl ")))) {
+		} else if (*at == '<' && (at == name || (in_impl && strchr("< ", at[-1])) ||
+					  (!in_impl && g_str_has_prefix(at, "<impl ")))) {
 			/* Rust's <Type as Trait>::method. */
 			in_impl = true;
 			g_string_append_c(out, *at++);

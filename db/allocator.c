@@ -68,7 +68,7 @@ static const char *qualified_name(const char *function)
 			start = at + 1;
 	}
 	/* Rust writes "<Type as Trait>::method". */
-	return start + (*start == '<');
+	return start + strspn(start, "<");
 }
 
 static bool is_built_in(const char *function)
@@ -82,7 +82,13 @@ static bool is_built_in(const char *function)
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(name, prefixes[i]))
 			return true;
-	return *function == '<' && strstr(function, " as alloc::");
+	if (*function != '<')
+		return false;
+	/* Only Rust's own libraries can give methods to slices and strings. */
+	const char *trait = strstr(function, " as ");
+	if (!trait)
+		return *name == '[' || g_str_has_prefix(name, "str>::");
+	return strstr(trait, " as alloc::") || g_str_has_prefix(trait, " as <[_]>::");
 }
 
 bool allocators_match(const struct allocators *allocators, const char *function)

@@ -32,6 +32,9 @@ static void shortens_cxx_and_rust(void **state)
 		{"core::ptr::drop_in_place<alloc::vec::Vec<u8>>::h0123456789abcdef", "core::ptr::drop_in_place"},
 		{"<alloc::vec::Vec<T,A> as core::ops::Drop>::drop::h0123456789abcdef",
 		 "<alloc::vec::Vec as core::ops::Drop>::drop"},
+		{"<u8 as <[_]>::to_vec_in::ConvertVec>::to_vec::<alloc::alloc::Global>",
+		 "<u8 as <[_]>::to_vec_in::ConvertVec>::to_vec"},
+		{"<<a::B<str> as c::D<u8>>::from as e::F>::call", "<<a::B as c::D>::from as e::F>::call"},
 		{"core::slice::<impl [T]>::sort", "core::slice::<impl [T]>::sort"},
 		{"app[3c1c0a5f9e2b7d41]::run::<fn() -> u8>::{closure#0}", "app::run::{closure#0}"},
 	};

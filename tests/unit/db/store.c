@@ -171,17 +171,22 @@ static void the_other_views_hold_their_rows(void **state)
 
 static void allocators_are_told_from_their_callers(void **state)
 {
-	const char *yes[] = {"malloc",
-			     "calloc@plt",
-			     "__libc_malloc",
-			     "operator new[](unsigned long)",
-			     "xstrdup",
-			     "__gnu_cxx::new_allocator<int>::allocate(unsigned long)",
-			     "alloc::raw_vec::finish_grow",
-			     "core::option::Option<T>::map_or_else",
-			     "char* std::basic_string<char, std::char_traits<char> >::_S_construct<char*>(char*)",
-			     "<alloc::vec::Vec<T> as core::clone::Clone>::clone",
-			     "std::map<int, int>::operator[](int&&)"};
+	const char *yes[] = {
+		"malloc",
+		"calloc@plt",
+		"__libc_malloc",
+		"operator new[](unsigned long)",
+		"xstrdup",
+		"__gnu_cxx::new_allocator<int>::allocate(unsigned long)",
+		"alloc::raw_vec::finish_grow",
+		"core::option::Option<T>::map_or_else",
+		"char* std::basic_string<char, std::char_traits<char> >::_S_construct<char*>(char*)",
+		"<alloc::vec::Vec<T> as core::clone::Clone>::clone",
+		"<u8 as <[_]>::to_vec_in::ConvertVec>::to_vec::<alloc::alloc::Global>",
+		"<<alloc::boxed::Box<str> as core::convert::From<&str>>::from as core::ops::FnOnce>::call_once",
+		"<[u8]>::to_vec",
+		"<str>::to_lowercase",
+		"std::map<int, int>::operator[](int&&)"};
 	const char *no[] = {"main",
 			    "malloc_heavy",
 			    "my::alloc::grow()",
@@ -190,6 +195,7 @@ static void allocators_are_told_from_their_callers(void **state)
 			    "fill(std::vector<int, std::allocator<int> >&)",
 			    "app::operator<<(std::ostream&, app::T)",
 			    "std::string (anonymous namespace)::name<int>()",
+			    "<[u8] as app::Encode>::encode",
 			    "<app::T as core::clone::Clone>::clone",
 			    ""};
 	for (size_t i = 0; i < G_N_ELEMENTS(yes); i++)
