@@ -35,6 +35,18 @@ static void append_term(GString *text, const char *name, const char *value)
 		g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", name, value);
 }
 
+static char *name_recording(const char *title, const struct profile_recording *recording)
+{
+	g_autofree char *pid = recording->pid ? g_strdup_printf(", pid %d", recording->pid) : NULL;
+	return g_strdup_printf("%s %" PRId64 " (%s%s)", title, recording->id, recording->service ?: "no service",
+			       pid ?: "");
+}
+
+char *notes_recording(const struct profile_recording *recording)
+{
+	return name_recording("recording", recording);
+}
+
 char *notes_selection(const struct profile *profile, const struct selector *selector)
 {
 	GString *text = g_string_new(NULL);
@@ -44,12 +56,8 @@ char *notes_selection(const struct profile *profile, const struct selector *sele
 		if (PROFILE_AT(profile, recording, i)->id == selector->recording)
 			root = PROFILE_AT(profile, recording, i);
 	if (root) {
-		g_string_append_printf(text, "%s %" PRId64 " (%s",
-				       selector->latest ? "the latest recording," : "recording", root->id,
-				       root->service ?: "no service");
-		if (root->pid)
-			g_string_append_printf(text, ", pid %d", root->pid);
-		g_string_append_c(text, ')');
+		g_autofree char *name = name_recording(selector->latest ? "the latest recording," : "recording", root);
+		g_string_append(text, name);
 		if (count > 1)
 			g_string_append_printf(text, ", and its %u %s", count - 1, count > 2 ? "children" : "child");
 	} else {
@@ -138,6 +146,9 @@ static void warn_of_nothing(GPtrArray *lines, const struct profile *profile, con
 			lines,
 			"no %s samples are kept: they have expired, or it ran with --stalls-only; see 'profctl stalls'",
 			kind);
+	else if (!profile->to_ns && selector->kind == SELECT_LIVE)
+		notes_add(lines, "there is no heap snapshot in this range; they are up to a minute apart, and 'profctl "
+				 "mark' takes one");
 	else if (!profile->to_ns)
 		notes_add(lines, "no %s samples match", kind);
 	else if (selector->kind == SELECT_WALL && !wall && !selector->stall)
@@ -149,25 +160,36 @@ static void warn_of_nothing(GPtrArray *lines, const struct profile *profile, con
 static void warn_of_losses(GPtrArray *lines, const struct profile *profile, const struct selector *selector)
 {
 	double samples = 0, dropped = 0, heap_dropped = 0;
-	bool frees_missed = false;
+	bool frees_missed = false, hooked_late = false;
 	for (size_t i = 0; i < profile->recordings->len; i++) {
 		const struct profile_recording *recording = PROFILE_AT(profile, recording, i);
 		samples += recording->samples;
 		dropped += recording->dropped;
 		heap_dropped += recording->heap_dropped;
 		frees_missed |= recording->frees_missed;
+		hooked_late |= (recording->heap_bytes && !g_strcmp0(recording->end_reason, "exec")) ||
+			       (recording->heap_bytes == 1 && recording->parent_id);
 	}
 	const char *scope = selector->since_ns || selector->until_ns ? ", not necessarily in this range" : "";
 	if (dropped && !selector_counts_bytes(selector))
 		notes_add(lines, "%.0f samples (%.3g%%) were dropped while recording%s", dropped,
 			  100 * dropped / (samples + dropped), scope);
 	if (heap_dropped && selector_counts_bytes(selector))
-		notes_add(lines, "%.0f heap records were lost while recording%s, so these figures are not exact",
+		notes_add(lines,
+			  "%.0f heap records were lost while recording%s, so these figures are not exact, and may lack "
+			  "whole sites",
 			  heap_dropped, scope);
 	if (frees_missed && selector->kind == SELECT_LIVE)
 		notes_add(lines, "some frees may have been missed, so live memory may be overstated");
 	else if (frees_missed && selector_counts_bytes(selector))
 		notes_add(lines, "some calls may have missed the hooks, as a library's do just after it is loaded");
+	if (hooked_late && selector_counts_bytes(selector))
+		notes_add(lines,
+			  "a child, or a program reached by exec, is hooked some milliseconds into its life; what it "
+			  "allocated before that is missing");
+	if (profile->dead_recordings)
+		notes_add(lines, "recordings left out, as they had ended by then: %u; --recording ID shows one",
+			  profile->dead_recordings);
 	for (size_t i = 0; i < MIN(profile->gaps->len, GAPS_NAMED); i++) {
 		const struct profile_gap *gap = PROFILE_AT(profile, gap, i);
 		notes_add(lines, "%" PRId64 " samples from %s could not be stored: %s", gap->samples,

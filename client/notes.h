@@ -11,6 +11,7 @@ GPtrArray *notes_warnings(const struct profile *profile, const struct selector *
 GPtrArray *notes_about(const struct profile *profile, const struct selector *selector); /* Both. */
 
 /* "Latest recording: 3, redis-server, pid 812", or "Service api (4 recordings)". Not printable yet. g_free() it. */
+char *notes_recording(const struct profile_recording *recording);
 char *notes_selection(const struct profile *profile, const struct selector *selector);
 void notes_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Says so if a limit cut the table short. */

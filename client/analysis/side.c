@@ -12,22 +12,42 @@
 /* How far from its marker a snapshot can be. */
 #define SNAPSHOT_REACH_NS (5 * NS_PER_S)
 
-struct moment {
-	int64_t time_ns; /* 0 if there is none. */
-	int64_t recording;
-};
+static bool overlap(const struct profile_recording *a, const struct profile_recording *b)
+{
+	return a->started_ns < profile_recording_end(b) && b->started_ns < profile_recording_end(a);
+}
 
-/* The last marker of that name, or with skip the one so many before it. */
-static struct error *find_marker(struct source *source, const struct selector *base, const char *name, unsigned skip,
-				 struct moment *ret)
+static const struct moment *moment_of(const GArray *moments, int64_t recording)
+{
+	for (guint i = 0; i < moments->len; i++)
+		if (g_array_index(moments, struct moment, i).recording == recording)
+			return &g_array_index(moments, struct moment, i);
+	return NULL;
+}
+
+/*
+ * The last marker of that name, followed by the last in each process that ran beside that one; empty if there is none.
+ * With is_earlier, those before them.
+ */
+static struct error *find_markers(struct source *source, const struct selector *base, const char *name, bool is_earlier,
+				  GArray **ret)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	TRY(source_load(source, base, PROFILE_MARKERS, &profile));
-	*ret = (struct moment){0};
-	for (size_t i = profile->markers->len; i-- && !ret->time_ns;) {
+	g_autofree unsigned *counts = g_new0(unsigned, profile->recordings->len);
+	const struct profile_recording *last = NULL, *first_taken = NULL;
+	*ret = g_array_new(FALSE, FALSE, sizeof(struct moment));
+	for (size_t i = profile->markers->len; i--;) {
 		const struct profile_marker *marker = PROFILE_AT(profile, marker, i);
-		if (!g_strcmp0(marker->name, name) && !skip--)
-			*ret = (struct moment){marker->time_ns, PROFILE_AT(profile, recording, marker->recording)->id};
+		const struct profile_recording *recording = PROFILE_AT(profile, recording, marker->recording);
+		if (g_strcmp0(marker->name, name))
+			continue;
+		last = last ?: recording;
+		unsigned skip = is_earlier && (recording == last || overlap(recording, last));
+		if (counts[marker->recording]++ != skip || (first_taken && !overlap(recording, first_taken)))
+			continue;
+		first_taken = first_taken ?: recording;
+		g_array_append_vals(*ret, &(struct moment){recording->id, marker->time_ns}, 1);
 	}
 	return NULL;
 }
@@ -41,12 +61,12 @@ static struct error *read_end(struct source *source, const struct selector *base
 	CLEANUP(error_free) struct error *err = when_parse_end(text, clock_unix_ns(), since_ns, time_ns);
 	if (!err)
 		return NULL;
-	struct moment marker;
-	TRY(find_marker(source, base, text, 0, &marker));
-	*time_ns = marker.time_ns;
-	return marker.time_ns ? NULL
-			      : error_new(ERROR_USAGE, "%s; nor is it a marker of the selected recordings",
-					  error_message(err));
+	g_autoptr(GArray) markers = NULL;
+	TRY(find_markers(source, base, text, false, &markers));
+	if (!markers->len)
+		return error_new(ERROR_USAGE, "%s; nor is it a marker of the selected recordings", error_message(err));
+	*time_ns = g_array_index(markers, struct moment, 0).time_ns;
+	return NULL;
 }
 
 static struct error *choose_range(struct source *source, const struct selector *base, const char *text,
@@ -63,7 +83,28 @@ static struct error *choose_range(struct source *source, const struct selector *
 	return NULL;
 }
 
-static struct error *choose_snapshot(struct source *source, struct moment marker, const char *name, struct side *side)
+/* Adds the snapshot that is nearest to the marker, if there is one. */
+static struct error *add_snapshot(struct source *source, struct moment marker, GArray *moments)
+{
+	struct selector around = {.kind = SELECT_LIVE,
+				  .recording = marker.recording,
+				  .since_ns = marker.time_ns - SNAPSHOT_REACH_NS,
+				  .until_ns = marker.time_ns + SNAPSHOT_REACH_NS};
+	CLEANUP(profile_free) struct profile *near = NULL;
+	TRY(source_load(source, &around, PROFILE_ROWS | PROFILE_TIMES, &near));
+	struct moment nearest = {.recording = marker.recording};
+	for (size_t i = 0; i < near->snapshots->len; i++) {
+		const struct profile_snapshot *snapshot = PROFILE_AT(near, snapshot, i);
+		if (PROFILE_AT(near, recording, snapshot->recording)->id == marker.recording &&
+		    llabs(snapshot->time_ns - marker.time_ns) < llabs(nearest.time_ns - marker.time_ns))
+			nearest.time_ns = snapshot->time_ns;
+	}
+	if (nearest.time_ns)
+		g_array_append_val(moments, nearest);
+	return NULL;
+}
+
+static struct error *choose_snapshots(struct source *source, const GArray *markers, const char *name, struct side *side)
 {
 	struct selector *selector = side->selector;
 	if (selector->kind != SELECT_DEFAULT && selector->kind != SELECT_LIVE)
@@ -72,31 +113,28 @@ static struct error *choose_snapshot(struct source *source, struct moment marker
 				 "or '%s..'",
 				 name, name);
 	selector->kind = SELECT_LIVE;
-	selector->recording = marker.recording;
-	selector->since_ns = marker.time_ns - SNAPSHOT_REACH_NS;
-	selector->until_ns = marker.time_ns + SNAPSHOT_REACH_NS;
-	CLEANUP(profile_free) struct profile *near = NULL;
-	TRY(source_load(source, selector, PROFILE_ROWS | PROFILE_TIMES, &near));
-	int64_t nearest_ns = 0;
-	for (size_t i = 0; i < near->snapshots->len; i++) {
-		const struct profile_snapshot *snapshot = PROFILE_AT(near, snapshot, i);
-		const struct profile_recording *recording = PROFILE_AT(near, recording, snapshot->recording);
-		if (recording->id == marker.recording &&
-		    llabs(snapshot->time_ns - marker.time_ns) < llabs(nearest_ns - marker.time_ns)) {
-			nearest_ns = snapshot->time_ns;
-			selector->pid = recording->pid;
-		}
-	}
-	if (!nearest_ns)
+	selector->moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
+	for (guint i = 0; i < markers->len; i++)
+		TRY(add_snapshot(source, g_array_index(markers, struct moment, i), selector->moments));
+	if (!selector->moments->len)
 		return error_new(ERROR_NOT_FOUND,
 				 "marker '%s' has no heap snapshot: that needs a recording made with --heap", name);
-	selector->since_ns = nearest_ns - NS_PER_US;
-	selector->until_ns = nearest_ns + NS_PER_US;
 	side->name = g_strconcat("marker ", name, NULL);
 	return NULL;
 }
 
-static struct error *choose(struct source *source, const struct selector *base, const char *text, unsigned skip,
+/* If some processes have both markers, those with one only would look like a change. Returns how many are dropped. */
+static unsigned keep_shared(GArray *moments, const GArray *others)
+{
+	unsigned count = moments->len, kept = 0;
+	for (guint i = 0; i < count; i++)
+		if (moment_of(others, g_array_index(moments, struct moment, i).recording))
+			g_array_index(moments, struct moment, kept++) = g_array_index(moments, struct moment, i);
+	g_array_set_size(moments, kept ?: count);
+	return count - moments->len;
+}
+
+static struct error *choose(struct source *source, const struct selector *base, const char *text, bool is_earlier,
 			    struct side *side)
 {
 	struct selector revision = *base;
@@ -110,10 +148,10 @@ static struct error *choose(struct source *source, const struct selector *base, 
 	}
 	if (strstr(text, ".."))
 		return choose_range(source, base, text, side);
-	struct moment marker;
-	TRY(find_marker(source, base, text, skip, &marker));
-	if (marker.time_ns)
-		return choose_snapshot(source, marker, text, side);
+	g_autoptr(GArray) markers = NULL;
+	TRY(find_markers(source, base, text, is_earlier, &markers));
+	if (markers->len)
+		return choose_snapshots(source, markers, text, side);
 	int64_t time_ns = 0;
 	error_free(when_parse(text, clock_unix_ns(), &time_ns));
 	if (!time_ns || base->kind != SELECT_LIVE)
@@ -123,20 +161,6 @@ static struct error *choose(struct source *source, const struct selector *base, 
 			text);
 	side->name = g_strdup(text);
 	side->selector->until_ns = time_ns + NS_PER_US;
-	return NULL;
-}
-
-/* Live memory is that of the processes that were alive together at the end, not of all that ever were. */
-static struct error *narrow_to_survivors(struct source *source, struct selector *selector)
-{
-	CLEANUP(profile_free) struct profile *last = NULL;
-	TRY(source_load(source, selector, PROFILE_ROWS, &last));
-	int64_t since_ns = last->to_ns;
-	for (size_t i = 0; i < last->snapshots->len; i++)
-		if (profile_recording_end(PROFILE_AT(last, recording, PROFILE_AT(last, snapshot, i)->recording)) >=
-		    last->to_ns - SNAPSHOT_REACH_NS)
-			since_ns = MIN(since_ns, PROFILE_AT(last, snapshot, i)->time_ns);
-	selector->since_ns = MAX(selector->since_ns, since_ns - NS_PER_US);
 	return NULL;
 }
 
@@ -169,8 +193,6 @@ static struct error *count_counter(struct source *source, struct side *side, con
 static struct error *load(struct source *source, struct side *side, const char *counter)
 {
 	bool live = side->selector->kind == SELECT_LIVE;
-	if (live)
-		TRY(narrow_to_survivors(source, side->selector));
 	TRY(source_load(source, side->selector, PROFILE_TOTALS, &side->profile));
 	struct stretch range = recorded_range(side->profile, side->selector);
 	side->divisor = live ? 1 : recorded_host_seconds(side->profile, range);
@@ -192,6 +214,10 @@ struct error *sides_load(struct source *source, const struct selector *base, con
 	TRY(error_wrap(choose(source, base, after, 0, &sides->after), "--after"));
 	struct selector *first = sides->before.selector, *second = sides->after.selector;
 	first->kind = second->kind = MAX(first->kind, second->kind);
+	if (first->moments && second->moments) {
+		sides->unmatched = keep_shared(first->moments, second->moments);
+		sides->unmatched += keep_shared(second->moments, first->moments);
+	}
 	TRY(error_wrap(source_resolve(source, first), "--before"));
 	TRY(error_wrap(source_resolve(source, second), "--after"));
 	if (first->kind != second->kind)

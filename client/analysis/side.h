@@ -13,6 +13,7 @@ struct side {
 
 struct sides {
 	struct side before, after;
+	unsigned unmatched; /* Processes left out for having only one of two markers. */
 };
 
 /*

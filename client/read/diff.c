@@ -7,13 +7,34 @@
 #include "client/reading.h"
 #include "common/when.h"
 
+static char *describe_selection(const struct side *side)
+{
+	const GArray *moments = side->selector->moments;
+	if (moments && moments->len > 1)
+		return g_strdup_printf("%u processes", moments->len);
+	for (size_t i = 0; moments && i < side->profile->recordings->len; i++)
+		if (PROFILE_AT(side->profile, recording, i)->id == g_array_index(moments, struct moment, 0).recording)
+			return notes_recording(PROFILE_AT(side->profile, recording, i));
+	return notes_selection(side->profile, &(struct selector){.service = side->selector->service});
+}
+
+static bool is_much_unattributed(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->totals->len; i++) {
+		const struct profile_total *total = PROFILE_AT(profile, total, i);
+		if (!g_strcmp0(PROFILE_AT(profile, function, total->function)->name, FUNCTION_UNATTRIBUTED))
+			return total->self_weight > profile->weight / 20;
+	}
+	return false;
+}
+
 static void describe_side(GPtrArray *lines, const char *title, const struct side *side, const char *counter)
 {
 	const struct profile *profile = side->profile;
 	double rate = profile->weight / side->divisor;
 	struct short_text amount =
 		selector_counts_bytes(side->selector) ? units_size(llround(rate)) : units_duration(llround(rate));
-	g_autofree char *selection = notes_selection(profile, &(struct selector){.service = side->selector->service});
+	g_autofree char *selection = describe_selection(side);
 	if (side->selector->kind == SELECT_LIVE)
 		notes_add(lines, "%s %s: %s, at %s: %s live", title, side->name, selection,
 			  when_local(profile->to_ns).text, amount.text);
@@ -46,6 +67,11 @@ static GPtrArray *warn_of_sides(const struct sides *sides, const GArray *rows, c
 	if (before->is_range && after->is_range && shared_ns > 0)
 		notes_add(lines, "the two ranges share %s of samples, which makes changes look smaller",
 			  units_duration(shared_ns).text);
+	if (sides->unmatched)
+		notes_add(lines, "processes left out, as they have only one of the two markers: %u", sides->unmatched);
+	if (counter && (is_much_unattributed(before->profile) || is_much_unattributed(after->profile)))
+		notes_add(lines, "trust neither the total nor " FUNCTION_UNATTRIBUTED
+				 ": a new process's time is kept from its start, but its counts only from its attach");
 
 	unsigned verdicts = 0;
 	for (size_t i = 0; i < rows->len; i++)

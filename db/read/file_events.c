@@ -111,6 +111,18 @@ static void load_snapshots(struct file_load *load, uint32_t recording)
 	}
 }
 
+static void load_moment(const struct file_load *load, uint32_t recording)
+{
+	for (guint i = 0; i < load->selector->moments->len; i++) {
+		const struct moment *moment = &g_array_index(load->selector->moments, struct moment, i);
+		struct file_load then = *load;
+		then.since = (double)(moment->time_ns - NS_PER_US) / NS_PER_S;
+		then.until = (double)(moment->time_ns + NS_PER_US) / NS_PER_S;
+		if (moment->recording == PROFILE_AT(load->profile, recording, recording)->id)
+			load_snapshots(&then, recording);
+	}
+}
+
 void file_load_events(struct file_load *load)
 {
 	const struct selector *selector = load->selector;
@@ -126,7 +138,9 @@ void file_load_events(struct file_load *load)
 			load_markers(load, i);
 		if (load->parts & PROFILE_STALLS || selector->stall)
 			load_stalls(load, i);
-		if (live)
+		if (live && selector->moments)
+			load_moment(load, i);
+		else if (live)
 			load_snapshots(load, i);
 	}
 }

@@ -55,6 +55,7 @@ struct selector *selector_copy(const struct selector *selector)
 	copy->host = g_strdup(selector->host);
 	copy->thread = g_strdup(selector->thread);
 	copy->labels = selector->labels ? g_ptr_array_ref(selector->labels) : NULL;
+	copy->moments = selector->moments ? g_array_ref(selector->moments) : NULL;
 	copy->focus = regex_copy(selector->focus);
 	copy->ignore = regex_copy(selector->ignore);
 	copy->allocators = regex_copy(selector->allocators);
@@ -70,6 +71,7 @@ void selector_free(struct selector *selector)
 	g_free(selector->host);
 	g_free(selector->thread);
 	g_clear_pointer(&selector->labels, g_ptr_array_unref);
+	g_clear_pointer(&selector->moments, g_array_unref);
 	g_clear_pointer(&selector->focus, g_regex_unref);
 	g_clear_pointer(&selector->ignore, g_regex_unref);
 	g_clear_pointer(&selector->allocators, g_regex_unref);

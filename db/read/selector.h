@@ -20,6 +20,10 @@ enum select_frames {
 	FRAMES_SCOPES,
 };
 
+struct moment {
+	int64_t recording, time_ns;
+};
+
 /* Zero and NULL select everything. It owns its pointers. */
 struct selector {
 	/* Which recordings. */
@@ -33,6 +37,7 @@ struct selector {
 	char *thread; /* A name or a tid. */
 	GPtrArray *labels; /* Of "KEY=VALUE"; all must hold. May be NULL. */
 	int64_t stall; /* That stall's own samples, in place of the recordings'. */
+	GArray *moments; /* Of struct moment: exactly these snapshots. May be NULL. */
 
 	/* Which stacks, and how they are shown. source.c applies these, so a backend need not. */
 	GRegex *focus, *ignore; /* Keep, or drop, stacks with a function that matches. */

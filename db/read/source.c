@@ -5,6 +5,7 @@
 #include "common/when.h"
 #include "db/read/backend.h"
 #include "db/read/filter.h"
+#include "db/read/standing.h"
 #include "db/read/sums.h"
 
 void source_close(struct source *source)
@@ -96,20 +97,6 @@ static unsigned derived_parts(const struct source *source, const struct selector
 	return parts & (PROFILE_TOTALS | PROFILE_POINTS) & ~shortcuts;
 }
 
-static void keep_last_snapshots(struct profile *profile)
-{
-	g_autofree int64_t *last_ns = g_new0(int64_t, profile->recordings->len);
-	for (size_t i = 0; i < profile->snapshots->len; i++)
-		last_ns[PROFILE_AT(profile, snapshot, i)->recording] = PROFILE_AT(profile, snapshot, i)->time_ns;
-	size_t kept = 0;
-	for (size_t i = 0; i < profile->rows->len; i++) {
-		const struct profile_row *row = PROFILE_AT(profile, row, i);
-		if (row->time_ns == last_ns[row->recording])
-			*PROFILE_AT(profile, row, kept++) = *row;
-	}
-	g_array_set_size(profile->rows, kept);
-}
-
 static void sum_up(struct profile *profile, unsigned parts)
 {
 	struct amount sum = {0}, incomplete = {0};
@@ -173,13 +160,16 @@ struct error *source_load(struct source *source, const struct selector *selector
 	g_array_sort(profile->snapshots, compare_snapshots);
 	g_array_sort(profile->stalls, compare_stalls);
 
+	if (selector->kind == SELECT_LIVE && asked & PROFILE_ROWS && !(asked & PROFILE_TIMES) && !selector->stall &&
+	    !selector->moments)
+		standing_keep(profile, false);
 	if (asked & PROFILE_ROWS && filter_is_needed(selector))
 		filter_apply(profile, selector);
 	if (derived & PROFILE_POINTS)
 		sums_add_points(profile);
 	g_array_sort(profile->points, compare_points);
 	if (selector->kind == SELECT_LIVE && asked & ~parts & PROFILE_TIMES) {
-		keep_last_snapshots(profile);
+		standing_keep(profile, true);
 		profile->unfiltered_weight = 0;
 	}
 	if (derived & PROFILE_TOTALS)

@@ -40,3 +40,12 @@ noted 'share 10s'
 assert_refused 1 "did count 'requests'" profctl diff --before v1 --after v2 --per frames
 assert_refused 1 "'v9' is not a revision" profctl diff --before v1 --after v9
 assert_refused 1 'no heap snapshot' profctl diff --before half --after v2
+
+{
+	line recording r=20 revision=forked from=$((t0 + 9000)) to=$((t0 + 9010))
+	line sample r=20 time=$((t0 + 9000)) count=80 stack='main;f7'
+	line sample r=20 time=$((t0 + 9000)) count=0 weight=200000000 stack='[unattributed]|'
+	line marker r=20 time=$((t0 + 9001)) name=requests value=100
+} | scribe
+ask length diff --before v1 --after forked --per requests
+noted 'counts only from its attach'

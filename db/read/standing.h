@@ -1,0 +1,10 @@
+/* Which snapshots of live memory add up to what was held at one time. */
+#pragma once
+
+#include "db/read/profile.h"
+
+/*
+ * Keeps the rows of each recording's last snapshot, for the processes that were alive together at the last of all.
+ * Unless keep_range, the range that the profile covers shrinks to those.
+ */
+void standing_keep(struct profile *profile, bool keep_range);
