@@ -25,6 +25,7 @@ static bool map_memory(struct agent_command *command)
 static void reset_tables(struct heap_tables *tables, const struct shared_heap *heap)
 {
 	tables->session = agent_kept.mailbox.session;
+	tables->first_lane = 0;
 	tables->seed = tables->session;
 	tables->interval_bytes = heap->interval_bytes;
 	unmasked_set_up(tables, heap->rseq_offset);

@@ -105,6 +105,15 @@ static void write_or_give_up(void *context)
 	entry->is_tried = true;
 }
 
+/* A burst that outruns the daemon goes on into the other rings. */
+static void give_back(const struct entry *entry)
+{
+	struct lane *lane = entry->lane;
+	if ((int64_t)(lane->end - lane->start) > (int64_t)SHARED_RING_BYTES / 4 * 3)
+		atomic_store_explicit(&entry->tables->first_lane, lane->index + 1, memory_order_relaxed);
+	lane_give_back(lane);
+}
+
 /* A handler of the program's that forked in here would leave its child without the shared memory. */
 static void try_to_write(struct entry *entry)
 {
@@ -121,7 +130,7 @@ static void try_to_write(struct entry *entry)
 			write_or_give_up(entry);
 	}
 	if (entry->lane)
-		lane_give_back(entry->lane);
+		give_back(entry);
 	gate_leave();
 	if (is_masked)
 		SYSCALL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
@@ -142,7 +151,7 @@ static uint64_t add(struct heap_tables *tables, struct heap_thread *thread, cons
 	entry.since_ns = entry.request.time_ns = state_now_ns(false);
 	unmasked_reclaim();
 	while (gate_enter()) {
-		entry.lane = lane_take();
+		entry.lane = lane_take(atomic_load_explicit(&tables->first_lane, memory_order_relaxed));
 		entry.is_identified = entry.is_tried = false;
 		try_to_write(&entry);
 		if (entry.is_over)

@@ -53,6 +53,7 @@ struct heap_tables {
 	uint64_t session;
 	_Atomic uint64_t interval_bytes, seed;
 	_Atomic int64_t rseq_offset;
+	_Atomic uint32_t first_lane;
 	bool is_exact; /* Every allocation and every free is recorded, so no block needs tracking. */
 } __attribute__((aligned(ARCH_PAGE_SIZE)));
 

@@ -12,10 +12,10 @@ static _Atomic uint32_t lanes_busy WIPED_ON_FORK;
 static _Atomic uint32_t lanes_used WIPED_ON_FORK;
 static struct lane lanes[SHARED_RINGS] WIPED_ON_FORK;
 
-SIGNAL_SAFE struct lane *lane_take(void)
+SIGNAL_SAFE struct lane *lane_take(uint32_t first)
 {
-	for (uint32_t index = 0; index < SHARED_RINGS; index++) {
-		uint32_t bit = 1U << index;
+	for (uint32_t i = 0; i < SHARED_RINGS; i++) {
+		uint32_t index = (first + i) % SHARED_RINGS, bit = 1U << index;
 		if (atomic_fetch_or_explicit(&lanes_busy, bit, memory_order_acquire) & bit)
 			continue;
 		if (!(atomic_load_explicit(&lanes_used, memory_order_relaxed) & bit))

@@ -26,8 +26,8 @@ struct lane {
 	uint64_t code_filter[LANE_FILTER_BITS / 64];
 } CACHE_ALIGNED;
 
-/* NULL if all are in use. */
-SIGNAL_SAFE struct lane *lane_take(void);
+/* The next free one from that index on; NULL if all are in use. */
+SIGNAL_SAFE struct lane *lane_take(uint32_t first);
 SIGNAL_SAFE void lane_give_back(struct lane *lane);
 /* A bit for each lane that is in use. */
 SIGNAL_SAFE uint32_t lane_busy_set(void);

@@ -119,7 +119,7 @@ SIGNAL_SAFE bool sample_write(struct lane *lane, const struct sample_request *re
 
 SIGNAL_SAFE bool sample_take(const struct sample_request *request)
 {
-	struct lane *lane = lane_take();
+	struct lane *lane = lane_take(0);
 	if (!lane)
 		return false;
 	bool written = sample_write(lane, request);

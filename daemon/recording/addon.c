@@ -9,5 +9,6 @@
 
 const struct addon *const addons[RECORDING_MAX_ADDONS + 1] = {
 	&sdk_addon, /* First: others use its registry and stalls. */
-	&wall_addon, &heap_addon, &hooks_addon, NULL,
+	&wall_addon, &hooks_addon, /* It says whether there is a heap to take a last snapshot of. */
+	&heap_addon, NULL,
 };

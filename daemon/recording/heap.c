@@ -144,14 +144,16 @@ static void store_allocation(struct heap *heap, const struct ingested *sample, s
 {
 	struct recording *recording = heap->recording;
 	pid_t ns_tid = (pid_t)sample->record->sample->tid;
-	const struct thread *thread = threads_find(recording->threads, ns_tid);
-	recording->watch.needs_scan |= !thread;
+	const struct thread *thread = threads_meet(recording->threads, ns_tid);
+	recording->watch.needs_scan |= !thread || !thread->last_scan;
 	struct batch *batch = storage_batch(recording->setup.stages->storage);
 	struct batch_sample row = {
 		.recording = recording->row.key,
 		.time_ns = rows_unix_ns(sample->time_ns),
 		.keep_time = recording->setup.options.timeline,
-		.tid = thread ? thread->tid : 0,
+		.tid = thread                             ? thread->tid
+		       : recording->link.in_pid_namespace ? 0
+							  : MAX(ns_tid, 0),
 		.thread = thread ? thread->name : FUNCTION_UNKNOWN,
 		.kind = SAMPLE_ALLOC,
 		.labels = sample->labels,

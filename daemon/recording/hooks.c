@@ -202,6 +202,13 @@ static void step(void *state, const struct pulse *pulse)
 	is_starting(hooks);
 }
 
+static void collect(void *state)
+{
+	struct hooks *hooks = state;
+	if (hooks->recording->phase == RECORDING_DRAINING && !hooks->refusal && !hooks->survey.is_hooked)
+		give_up(hooks, "it ended before it could be hooked");
+}
+
 static void add_notes(void *state, json_t *notes)
 {
 	const struct hooks *hooks = state;
@@ -244,5 +251,9 @@ static void finish(void *state)
 	g_free(hooks);
 }
 
-const struct addon hooks_addon = {
-	.start = start, .is_starting = is_starting, .step = step, .notes = add_notes, .finish = finish};
+const struct addon hooks_addon = {.start = start,
+				  .is_starting = is_starting,
+				  .step = step,
+				  .collect = collect,
+				  .notes = add_notes,
+				  .finish = finish};

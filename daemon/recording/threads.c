@@ -13,6 +13,9 @@
 /* Ticks come on the kernel's, which can be 10 ms apart. */
 #define TICK_SLACK_NS (12 * NS_PER_MS)
 #define KEEP_ENDED_NS (5 * NS_PER_S)
+/* A thread tends to be named just after its start. */
+#define YOUNG_NS (2 * NS_PER_S)
+#define MEETING_PAUSE_NS (50 * NS_PER_MS)
 #define MAX_ORDERS 64
 #define TRAP_ATTEMPTS 3
 
@@ -24,6 +27,8 @@ struct threads {
 	uint64_t scans;
 	bool unsettled, any_due;
 	unsigned armed_count;
+	pid_t missed_tid;
+	int64_t next_meeting_ns;
 };
 
 static void thread_free(void *data)
@@ -63,6 +68,7 @@ static struct thread *add_thread(struct threads *threads, pid_t tid)
 	struct thread *thread = g_new(struct thread, 1);
 	*thread = (struct thread){
 		.tid = tid, .ns_tid = status.ns_tid, .slot = -1, .suspect_user_ns = -1, .trigger_fd = -1};
+	thread->met_ns = thread->named_ns = clock_monotonic_ns();
 	read_name(threads, thread);
 	g_hash_table_insert(threads->by_tid, GINT_TO_POINTER(tid), thread);
 	g_hash_table_insert(threads->by_ns_tid, GINT_TO_POINTER(thread->ns_tid), thread);
@@ -170,8 +176,8 @@ static void scan_thread(struct threads *threads, pid_t tid, int signal, bool tho
 	if (!thread || thread->state == THREAD_ENDED) {
 		thread = add_thread(threads, tid);
 		thread->idle_runtime_ns = threads->scans == 1 ? runtime_ns : 0;
-		findings->any_new = true;
 	}
+	findings->any_new |= !thread->last_scan;
 	thread->last_scan = threads->scans;
 	bool ran = runtime_ns != thread->runtime_ns;
 	thread->runtime_ns = runtime_ns;
@@ -349,6 +355,44 @@ GArray *threads_armed(const struct threads *threads)
 		if (((struct thread *)value)->state == THREAD_ARMED)
 			g_array_append_val(tids, ((struct thread *)value)->tid);
 	return tids;
+}
+
+static void add_if_new(struct threads *threads, pid_t tid)
+{
+	if (!g_hash_table_contains(threads->by_tid, GINT_TO_POINTER(tid)) &&
+	    proc_runtime_ns(threads->link->proc_fd, tid) >= 0)
+		add_thread(threads, tid);
+}
+
+static void look_for(struct threads *threads, pid_t ns_tid, int64_t now_ns)
+{
+	if (!threads->link->in_pid_namespace) {
+		if (ns_tid > 0 && ns_tid != threads->missed_tid)
+			add_if_new(threads, ns_tid);
+		threads->missed_tid = ns_tid;
+	} else if (now_ns >= threads->next_meeting_ns) {
+		g_autoptr(GArray) tids = proc_list_threads(threads->link->proc_fd);
+		for (guint i = 0; i < tids->len; i++)
+			add_if_new(threads, g_array_index(tids, pid_t, i));
+		threads->next_meeting_ns = now_ns + MAX(MEETING_PAUSE_NS, 100 * (clock_monotonic_ns() - now_ns));
+	}
+}
+
+const struct thread *threads_meet(struct threads *threads, pid_t ns_tid)
+{
+	struct thread *thread = g_hash_table_lookup(threads->by_ns_tid, GINT_TO_POINTER(ns_tid));
+	if (thread && (thread->named_ns > thread->met_ns + YOUNG_NS || thread->state == THREAD_ENDED))
+		return thread;
+	int64_t now_ns = clock_monotonic_ns();
+	if (!thread) {
+		look_for(threads, ns_tid, now_ns);
+		return threads_find(threads, ns_tid);
+	}
+	if (now_ns > thread->named_ns + MEETING_PAUSE_NS) {
+		thread->named_ns = now_ns;
+		read_name(threads, thread);
+	}
+	return thread;
 }
 
 const struct thread *threads_find(const struct threads *threads, pid_t ns_tid)

@@ -14,6 +14,7 @@ enum thread_state {
 struct thread {
 	pid_t tid, ns_tid;
 	char name[16];
+	int64_t met_ns, named_ns;
 	enum thread_state state;
 	int slot; /* -1 for none. */
 	int64_t runtime_ns; /* At the last scan. */
@@ -59,6 +60,8 @@ GArray *threads_armed(const struct threads *threads);
 
 /* By the id that the target knows it by; NULL if it has not been seen. */
 const struct thread *threads_find(const struct threads *threads, pid_t ns_tid);
+/* The same for a record that is not a tick, whose thread no scan may have seen yet. NULL if it is gone. */
+const struct thread *threads_meet(struct threads *threads, pid_t ns_tid);
 /* From tid to struct thread, with those that have just ended. Only lent. */
 GHashTable *threads_all(const struct threads *threads);
 unsigned threads_armed_count(const struct threads *threads);

@@ -48,6 +48,25 @@ changes() {
 assert_equal "$(changes outside before)" "site_cache 100000"
 assert_equal "$(changes before after)" "site_cache -100000, site_leak 1400"
 
+start_target heap/scenes named
+profctl attach --heap=1 "$target"
+kill -STOP "$daemon"
+kill -USR1 "$target"
+has_named_all() { [ "$(cat "/proc/$target/task"/*/comm | grep -cx named)" = 50 ]; }
+wait_until has_named_all
+kill -CONT "$daemon"
+wait_until sql_true "SELECT count(DISTINCT tid) = 50 FROM samples WHERE recording_id = $latest AND thread = 'named'
+	AND kind = 'alloc'"
+profctl detach "$target"
+
+start_target heap/scenes burst
+profctl attach --heap "$target"
+kill -STOP "$daemon"
+go_until "done"
+kill -CONT "$daemon"
+profctl detach "$target"
+assert_sites "a burst that the daemon sleeps through" <<<"site_huge 4000 $((4000 << 26)) 0 0"
+
 # Records are lost while the daemon is stopped.
 start_target heap/known-partial wait
 profctl attach --heap=2 "$target"

@@ -43,6 +43,33 @@ static void sizes(void)
 	}
 }
 
+/* Each is sampled, and together they are more than one ring holds. */
+static void burst(void)
+{
+	pause_after("ready\n");
+	for (int i = 0; i < 4000; i++)
+		free(site_huge());
+	say("done\n");
+	pause();
+}
+
+static void *name_and_allocate(void *unused)
+{
+	pthread_setname_np(pthread_self(), "named");
+	site_leak();
+	pause();
+	return unused;
+}
+
+/* They use too little CPU time to be noticed for that. */
+static void named(void)
+{
+	pause_after("ready\n");
+	for (int i = 0; i < 50; i++)
+		pthread_create(&(pthread_t){0}, NULL, name_and_allocate, NULL);
+	pause();
+}
+
 static void leak(void)
 {
 	static void *cache[200];
@@ -150,8 +177,12 @@ int main(int argc, char **argv)
 		abort();
 	if (!strcmp(scene, "sizes"))
 		sizes();
+	else if (!strcmp(scene, "burst"))
+		burst();
 	else if (!strcmp(scene, "leak"))
 		leak();
+	else if (!strcmp(scene, "named"))
+		named();
 	else if (!strcmp(scene, "marks"))
 		marks();
 	else if (!strcmp(scene, "forks"))
