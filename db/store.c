@@ -45,7 +45,6 @@ struct error *store_end_orphans(struct store *store)
 {
 	for (int64_t writer; (writer = find_dead_writer(store));) {
 		store_begin(store);
-		DB_RUN(store->db, SQL(stalls_end_orphans), DB_INT(writer, writer));
 		while (DB_RUN(store->db, SQL(recording_end_orphan), DB_INT(writer, writer),
 			      DB_INT(serial, ++store->serial)))
 			continue;

@@ -25,12 +25,12 @@ static struct error *list_stalls(struct reading *reading, const struct table_sty
 	else if (profile->stalls->len || selector->thread || selector->labels)
 		notes_add(warnings, "no stalls match");
 	else
-		notes_add(warnings,
-			  "no stalls: they are kept with --stalls DURATION, for programs that call profd_task_begin()");
+		notes_add(warnings, "no stalls: no task was slow enough, or it was recorded without --stalls, or it "
+				    "never called profd_task_begin()");
 	if (doubtful)
 		notes_add(warnings,
 			  "%u of these may have another main cause: part of their time has no samples, as in a "
-			  "thread's first 0.1 s",
+			  "pause or a thread's first 0.1 s",
 			  doubtful);
 	notes_print_answer(heading, table, warnings, style);
 	return NULL;

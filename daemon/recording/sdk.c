@@ -123,11 +123,13 @@ static void take_event(void *state, const struct ingested *event)
 	struct sdk *sdk = state;
 	const struct recording *recording = sdk->recording;
 	const struct wire_sample *wire = event->record->sample;
-	const struct thread *thread = threads_find(recording->threads, (pid_t)wire->tid);
+	if (wire->kind != WIRE_MARK && wire->kind != WIRE_TASK_END)
+		return;
+	const struct thread *thread = threads_meet(recording->threads, (pid_t)wire->tid);
 	pid_t tid = thread ? thread->tid : recording->link.in_pid_namespace ? 0 : (pid_t)wire->tid;
 	if (wire->kind == WIRE_MARK)
 		take_marker(sdk, event, tid);
-	else if (wire->kind == WIRE_TASK_END && recording->stalls)
+	else if (recording->stalls)
 		stalls_end_task(recording->stalls, tid, event->time_ns, event->raw);
 }
 

@@ -99,6 +99,8 @@ static void write_row(struct wall *wall, const struct sum *sum)
 	};
 	wall->uncounted_ns %= wall->period_ns;
 	batch_add_sample(batch, &row);
+	/* Should the daemon die, the recording ends where its row was last written. */
+	recording->row_changed = true;
 }
 
 struct writing {
@@ -166,6 +168,11 @@ static GBytes *read_context(void *registry, pid_t tid)
 	return registry_read_thread(registry, tid);
 }
 
+static int64_t read_version(void *registry)
+{
+	return registry_version(registry);
+}
+
 static void on_stretch(void *context, const struct stretch *stretch)
 {
 	struct wall *wall = context;
@@ -209,6 +216,7 @@ static void *start(struct recording *recording)
 				    .reader = {.proc_fd = recording->setup.proc_fd,
 					       .period_ns = wall->period_ns,
 					       .note = read_context,
+					       .note_version = read_version,
 					       .release = registry_unref,
 					       .context = registry_ref(recording->registry)},
 				    .stretch = on_stretch,

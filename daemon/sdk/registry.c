@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "common/clock.h"
 #include "daemon/proc/proc.h"
 
 #define FIELD(name) offsetof(struct profd_registry_v1, name)
@@ -11,6 +12,7 @@ struct registry {
 	struct registry_setup setup;
 	int mem_fd;
 	_Atomic uint64_t addr; /* 0 until it is found. */
+	_Atomic int64_t linked_ns, relinked_ns;
 };
 
 static bool peek(const struct registry *registry, uint64_t remote_addr, void *to, size_t size)
@@ -45,8 +47,10 @@ static uint64_t search_notes(const struct registry *registry, const struct layou
 void registry_notice(struct registry *registry, const struct shared *shared)
 {
 	uint64_t addr = shared->sdk_registry;
-	if (addr && !registry->addr && is_registry(registry, addr))
-		registry->addr = addr;
+	if (!addr || registry->addr || !is_registry(registry, addr))
+		return;
+	registry->addr = addr;
+	registry->linked_ns = clock_monotonic_ns();
 }
 
 void registry_connect(struct registry *registry, const struct layout *layout, struct shared *shared)
@@ -59,12 +63,26 @@ void registry_connect(struct registry *registry, const struct layout *layout, st
 	registry->addr = addr;
 	shared->sdk_registry_check = addr ^ PROFD_REGISTRY_MAGIC_;
 	shared->sdk_registry = addr;
-	if (found.recording && found.agent == wanted.agent && found.stall_ns == wanted.stall_ns)
+	if (found.recording && found.agent == wanted.agent && found.stall_ns == wanted.stall_ns) {
+		registry->linked_ns = registry->linked_ns ?: clock_monotonic_ns();
 		return;
+	}
 	/* The kernel may copy a byte at a time, so the addresses change only while the program is not using them. */
 	registry_disconnect(registry);
+	registry->relinked_ns = clock_monotonic_ns();
 	if (poke(registry, addr + FIELD(link), &wanted, offsetof(struct profd_link_v1, recording)))
 		poke(registry, addr + FIELD(link.recording), &(uint8_t){1}, 1);
+	registry->linked_ns = clock_monotonic_ns();
+}
+
+int64_t registry_version(const struct registry *registry)
+{
+	return registry->linked_ns;
+}
+
+int64_t registry_timing_since_ns(const struct registry *registry)
+{
+	return registry->relinked_ns;
 }
 
 void registry_disconnect(struct registry *registry)

@@ -25,6 +25,10 @@ void registry_connect(struct registry *registry, const struct layout *layout, st
 /* Takes note of one that has introduced itself. It costs nothing. */
 void registry_notice(struct registry *registry, const struct shared *shared);
 void registry_disconnect(struct registry *registry);
+/* It changes when a thread that has not run may read differently. */
+int64_t registry_version(const struct registry *registry);
+/* When the program was last told to time its tasks, or 0. One without a start began before that. */
+int64_t registry_timing_since_ns(const struct registry *registry);
 /* A program disconnects once its agent stops. New tasks then have no start, like those from before the attach. */
 bool registry_has_disconnected(const struct registry *registry);
 

@@ -14,13 +14,14 @@ struct held {
 };
 
 struct task {
-	pid_t tid;
-	int64_t start_ns; /* As the program has it. */
+	pid_t tid; /* 0 if a thread in a pid namespace was gone too soon to learn it. */
+	int64_t start_ns; /* As the program has it: 0 if it began while tasks were not being timed. */
+	int64_t from_ns; /* What it is timed from. */
 	char *name, *labels;
 	GArray *held;
 	int64_t until_ns; /* It is known to have lasted until then. */
 	int64_t over_ns; /* When it was found to be over, or 0. */
-	bool has_exact_end, changed;
+	bool has_exact_end, changed, is_stored;
 };
 
 struct stalls {
@@ -34,13 +35,14 @@ struct stalls {
 static guint hash_task(const void *key)
 {
 	const struct task *task = key;
-	return task->tid ^ g_int64_hash(&task->start_ns);
+	return task->start_ns ? g_int64_hash(&task->start_ns) : (guint)task->tid;
 }
 
 static gboolean equal_tasks(const void *a, const void *b)
 {
 	const struct task *left = a, *right = b;
-	return left->tid == right->tid && left->start_ns == right->start_ns;
+	return left->start_ns == right->start_ns && left->from_ns == right->from_ns &&
+	       (left->tid == right->tid || (left->start_ns && (!left->tid || !right->tid)));
 }
 
 static void clear_held(void *element)
@@ -57,10 +59,14 @@ static void free_task(void *data)
 	g_free(task);
 }
 
-static int64_t start_of(const struct stalls *stalls, const struct task *task)
+static int64_t timed_from(const struct stalls *stalls, int64_t start_ns)
 {
-	return MAX(CLAMP(task->start_ns, 0, INT64_MAX / 2) - stalls->setup.clock_offset_ns,
-		   task->start_ns ? stalls->setup.began_ns - NS_PER_S : stalls->setup.began_ns);
+	const struct stalls_setup *setup = &stalls->setup;
+	if (!start_ns)
+		return MAX(setup->began_ns, registry_timing_since_ns(setup->registry));
+	/* The agent starts a moment before the recording does. An earlier start is from an earlier recording. */
+	int64_t ours_ns = CLAMP(start_ns, 0, INT64_MAX / 2) - setup->clock_offset_ns;
+	return ours_ns > setup->began_ns - NS_PER_S ? ours_ns : setup->began_ns;
 }
 
 static struct task *task_of(struct stalls *stalls, pid_t tid, const struct raw_stack *stack)
@@ -72,7 +78,8 @@ static struct task *task_of(struct stalls *stalls, pid_t tid, const struct raw_s
 		stalls->dropped++;
 		return NULL;
 	}
-	struct task key = {.tid = tid, .start_ns = context->task_start_ns};
+	struct task key = {
+		.tid = tid, .start_ns = context->task_start_ns, .from_ns = timed_from(stalls, context->task_start_ns)};
 	struct task *task = g_hash_table_lookup(stalls->tasks, &key);
 	if (!task) {
 		task = g_memdup2(&key, sizeof(key));
@@ -81,6 +88,8 @@ static struct task *task_of(struct stalls *stalls, pid_t tid, const struct raw_s
 		g_array_set_clear_func(task->held, clear_held);
 		g_hash_table_add(stalls->tasks, task);
 	}
+	if (!task->tid && !task->is_stored)
+		task->tid = tid;
 	/* The latest labels stand, but a program may clear them just before it ends the task. */
 	if (context->label_count && !(task->has_exact_end && task->labels)) {
 		g_free(task->labels);
@@ -126,7 +135,7 @@ static int64_t weight_within(const struct held *held, const struct task *task, i
 
 static void put(struct stalls *stalls, struct task *task)
 {
-	int64_t start_ns = start_of(stalls, task);
+	int64_t start_ns = task->from_ns;
 	g_autofree struct batch_stall_sample *rows = g_new(struct batch_stall_sample, task->held->len);
 	size_t count = 0;
 	for (guint i = 0; i < task->held->len; i++) {
@@ -152,15 +161,17 @@ static void put(struct stalls *stalls, struct task *task)
 	stalls->held_count -= task->held->len;
 	g_array_set_size(task->held, 0);
 	task->changed = false;
+	task->is_stored = true;
 }
 
 static void look_at(struct stalls *stalls, struct task *task, int64_t now_ns)
 {
-	if (task->over_ns || now_ns - start_of(stalls, task) < stalls->setup.threshold_ns)
+	if (task->over_ns || now_ns - task->from_ns < stalls->setup.threshold_ns)
 		return;
 	if (!task->start_ns && registry_has_disconnected(stalls->setup.registry))
 		return;
-	if (registry_is_in_task(stalls->setup.registry, task->tid, task->start_ns))
+	if (task->from_ns == timed_from(stalls, task->start_ns) &&
+	    registry_is_in_task(stalls->setup.registry, task->tid, task->start_ns))
 		task->until_ns = now_ns;
 	else
 		task->over_ns = now_ns;
@@ -175,7 +186,7 @@ void stalls_store(struct stalls *stalls)
 	for (void *key; g_hash_table_iter_next(&iter, &key, NULL);) {
 		struct task *task = key;
 		look_at(stalls, task, now_ns);
-		if (task->changed && task->until_ns - start_of(stalls, task) >= stalls->setup.threshold_ns)
+		if (task->changed && task->until_ns - task->from_ns >= stalls->setup.threshold_ns)
 			put(stalls, task);
 		if (task->over_ns && now_ns > task->over_ns + LINGER_NS) {
 			stalls->held_count -= task->held->len;

@@ -150,6 +150,7 @@ static void keep_looking(struct wait_reader *reader, struct harvest *found)
 			continue;
 		struct round round = {.proc_fd = reader->setup.proc_fd,
 				      .note = reader->setup.note,
+				      .note_version = reader->setup.note_version(reader->setup.context),
 				      .context = reader->setup.context,
 				      .copy_allowance = MAX_COPIED_BYTES - MIN(reader->copied_bytes, MAX_COPIED_BYTES),
 				      .stretches = found->stretches,
@@ -164,9 +165,10 @@ static void keep_looking(struct wait_reader *reader, struct harvest *found)
 		if (gone)
 			return;
 		reader->requests_served = requests;
-		if (catching_up)
+		/* Stacks in a heap, as Go's are, are copied at full length, and soon use up the room. */
+		if (catching_up || reader->copied_bytes > MAX_COPIED_BYTES / 8)
 			eventfd_write(reader->event_fd, 1);
-		else
+		if (!catching_up)
 			due_ns = MAX(due_ns + reader->setup.period_ns,
 				     clock_monotonic_ns() + reader->setup.period_ns / 2);
 	}

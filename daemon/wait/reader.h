@@ -8,6 +8,7 @@ struct reader_setup {
 	int64_t period_ns;
 	/* Called on the reader's thread; may be NULL. release is called with context when it no longer will be. */
 	GBytes *(*note)(void *context, pid_t tid);
+	int64_t (*note_version)(void *context); /* When it changes, all notes are read again. */
 	GDestroyNotify release;
 	void *context;
 };

@@ -9,6 +9,7 @@ struct site *site_new(pid_t tid, const struct proc_call *call, int64_t now_ns, s
 	struct site *site = g_atomic_rc_box_new0(struct site);
 	site->regs = arch_regs_of_call(call);
 	site->seen_ns = now_ns;
+	site->is_cut_short = max_size < LOOK_MAX_STACK;
 	site->stack = look_at_stack(tid, call->sp, max_size, &site->stack_addr);
 	return site;
 }
@@ -51,9 +52,9 @@ void site_set_frames(struct site *site, const uint64_t *frames, const uint64_t *
 	site->sps = g_memdup2(sps, count * sizeof(*sps));
 	site->frame_count = count;
 	site->complete = complete;
-	site->can_be_matched =
-		count && holds_return_addresses(site, site->stack_addr, g_bytes_get_data(site->stack, NULL),
-						g_bytes_get_size(site->stack));
+	site->can_be_matched = count && (complete || !site->is_cut_short) &&
+			       holds_return_addresses(site, site->stack_addr, g_bytes_get_data(site->stack, NULL),
+						      g_bytes_get_size(site->stack));
 	g_clear_pointer(&site->stack, g_bytes_unref);
 	atomic_store(&site->is_unwound, true);
 }

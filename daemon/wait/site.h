@@ -13,6 +13,7 @@ struct site {
 	struct arch_regs regs;
 	int64_t seen_ns;
 	uint64_t stack_addr;
+	bool is_cut_short; /* There was no room for a whole copy. */
 	GBytes *stack; /* The loop's, once it is handed over; NULL when it has been unwound. */
 
 	/* The rest is written once, before this is set. */

@@ -20,7 +20,7 @@ struct watched {
 	int schedule_fd, stat_fd; /* The second only while it is active. */
 	bool has_ledger;
 	struct ledger ledger;
-	int64_t ran_ns, retry_ns;
+	int64_t ran_ns, retry_ns, note_version;
 	struct stretch waiting; /* How it was blocked at the last look; state is NULL if it was not. */
 	struct site *sites[KNOWN_SITES]; /* The latest first. */
 };
@@ -90,7 +90,8 @@ static bool read_schedule(struct watched *watched, const struct round *round, st
 
 static bool is_due_again(const struct watched *watched, const struct site *site, int64_t now_ns)
 {
-	return site && atomic_load(&site->is_unwound) && !site->complete && now_ns - site->seen_ns > watched->retry_ns;
+	return site && atomic_load(&site->is_unwound) && !site->complete &&
+	       now_ns - site->seen_ns > (site->is_cut_short ? FIRST_RETRY_NS : watched->retry_ns);
 }
 
 /* Returns a reference. */
@@ -133,6 +134,7 @@ static bool observe(struct watched *watched, struct round *round, const struct s
 	if (err)
 		return false;
 	g_strlcpy(seen->name, look.name, sizeof(seen->name));
+	watched->note_version = round->note_version;
 	seen->note = round->note ? round->note(round->context, watched->tid) : NULL;
 	if (!look.state)
 		return true;
@@ -197,7 +199,8 @@ enum watched_verdict watched_look(struct watched *watched, struct round *round)
 	bool still_waits = watched->waiting.state && !schedule_has_moved(&watched->ledger.schedule, &schedule);
 	if (!still_waits)
 		watched->ran_ns = now_ns;
-	if (still_waits && !is_due_again(watched, watched->waiting.site, now_ns)) {
+	if (still_waits && watched->note_version == round->note_version &&
+	    !is_due_again(watched, watched->waiting.site, now_ns)) {
 		watched->waiting.is_idle = now_ns - watched->ran_ns > IDLE_AFTER_NS;
 		book_interval(watched, round, &schedule, &watched->waiting, now_ns);
 		if (!watched->waiting.is_idle)

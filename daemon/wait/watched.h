@@ -22,6 +22,7 @@ void stretch_clear(struct stretch *stretch);
 struct round {
 	int proc_fd;
 	GBytes *(*note)(void *context, pid_t tid);
+	int64_t note_version;
 	void *context;
 	size_t copy_allowance; /* Bytes of stack that may still be copied. */
 	GArray *stretches; /* Out: of struct stretch. */

@@ -285,6 +285,42 @@ FRAME void cut_off(void)
 	kill(getpid(), SIGKILL);
 }
 
+FRAME void late(void)
+{
+	await_line();
+	hang();
+}
+
+FRAME void spawn(void)
+{
+	profd_task_begin("spawn");
+	if (!fork()) {
+		usleep(1500000);
+		_exit(0);
+	}
+	profd_task_end();
+	wait(NULL);
+}
+
+static void *do_one_task(void *unused)
+{
+	profd_task_begin("brief");
+	usleep(150000);
+	profd_task_end();
+	return unused;
+}
+
+/* Its first second is for the attach, which a child gets late. */
+FRAME void brief(void)
+{
+	sleep(1);
+	for (int i = 0; i < 10; i++) {
+		pthread_t thread;
+		pthread_create(&thread, NULL, do_one_task, NULL);
+		pthread_join(thread, NULL);
+	}
+}
+
 static void *serve_for_ever(void *unused)
 {
 	for (;;) {
@@ -310,9 +346,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} modes[] = {{"scopes", scopes}, {"labels", labels}, {"events", events},
-		     {"early", early},   {"misuse", misuse}, {"tasks", tasks},
-		     {"hang", hang},     {"serve", serve},   {"cut-off", cut_off}};
+	} modes[] = {{"scopes", scopes},   {"labels", labels}, {"events", events}, {"early", early},
+		     {"misuse", misuse},   {"tasks", tasks},   {"hang", hang},     {"serve", serve},
+		     {"cut-off", cut_off}, {"late", late},     {"spawn", spawn},   {"brief", brief}};
 	for (size_t i = 0; argc == 2 && i < sizeof(modes) / sizeof(*modes); i++)
 		if (!strcmp(argv[1], modes[i].name))
 			modes[i].run();

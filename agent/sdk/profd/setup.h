@@ -118,12 +118,13 @@ static __inline__ struct profd_registry_v1 *profd_find_registry_(void)
 	return search.offer;
 }
 
-/* The thread that forked goes on under another id. */
+/* The thread that forked goes on under another id. Its task stays the parent's. */
 static __inline__ void profd_after_fork_(void)
 {
 	struct profd_registry_v1 *registry = profd_anchor_v1;
 	if (!profd_self_v1)
 		return;
+	profd_self_v1->task_name = 0;
 	registry->tids[profd_self_v1 - registry->threads] = (int32_t)profd_syscall_(SYS_gettid);
 }
 
