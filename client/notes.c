@@ -161,14 +161,16 @@ static void warn_of_losses(GPtrArray *lines, const struct profile *profile, cons
 {
 	double samples = 0, dropped = 0, heap_dropped = 0;
 	bool frees_missed = false, hooked_late = false;
+	unsigned dead = 0;
 	for (size_t i = 0; i < profile->recordings->len; i++) {
 		const struct profile_recording *recording = PROFILE_AT(profile, recording, i);
 		samples += recording->samples;
 		dropped += recording->dropped;
 		heap_dropped += recording->heap_dropped;
 		frees_missed |= recording->frees_missed;
-		hooked_late |= (recording->heap_bytes && !g_strcmp0(recording->end_reason, "exec")) ||
-			       (recording->heap_bytes == 1 && recording->parent_id);
+		hooked_late |=
+			recording->heap_bytes && (recording->parent_id || !g_strcmp0(recording->end_reason, "exec"));
+		dead += recording->is_dead;
 	}
 	const char *scope = selector->since_ns || selector->until_ns ? ", not necessarily in this range" : "";
 	if (dropped && !selector_counts_bytes(selector))
@@ -187,9 +189,10 @@ static void warn_of_losses(GPtrArray *lines, const struct profile *profile, cons
 		notes_add(lines,
 			  "a child, or a program reached by exec, is hooked some milliseconds into its life; what it "
 			  "allocated before that is missing");
-	if (profile->dead_recordings)
-		notes_add(lines, "recordings left out, as they had ended by then: %u; --recording ID shows one",
-			  profile->dead_recordings);
+	if (dead)
+		notes_add(lines,
+			  "recordings left out, as they had ended by then: %u; select one with --recording or --until",
+			  dead);
 	for (size_t i = 0; i < MIN(profile->gaps->len, GAPS_NAMED); i++) {
 		const struct profile_gap *gap = PROFILE_AT(profile, gap, i);
 		notes_add(lines, "%" PRId64 " samples from %s could not be stored: %s", gap->samples,

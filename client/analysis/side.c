@@ -25,29 +25,40 @@ static const struct moment *moment_of(const GArray *moments, int64_t recording)
 	return NULL;
 }
 
-/*
- * The last marker of that name, followed by the last in each process that ran beside that one; empty if there is none.
- * With is_earlier, those before them.
+/* The last marker of that name in each of the processes that ran together, the latest first; after skips, by recording.
+ */
+static void take_markers(const struct profile *profile, const char *name, const unsigned *skips, GArray *taken)
+{
+	g_autofree unsigned *counts = g_new0(unsigned, profile->recordings->len);
+	struct profile_recording together = {.ended_ns = INT64_MAX};
+	for (size_t i = profile->markers->len; i--;) {
+		const struct profile_marker *marker = PROFILE_AT(profile, marker, i);
+		const struct profile_recording *recording = PROFILE_AT(profile, recording, marker->recording);
+		if (g_strcmp0(marker->name, name) || counts[marker->recording]++ != skips[marker->recording] ||
+		    (taken->len && !overlap(recording, &together)))
+			continue;
+		together.started_ns = MAX(together.started_ns, recording->started_ns);
+		together.ended_ns = MIN(together.ended_ns, profile_recording_end(recording));
+		g_array_append_vals(taken, &(struct moment){recording->id, marker->time_ns}, 1);
+	}
+}
+
+/* Gives struct moments. With is_earlier, those before the last; or else those of others than the process that was last.
  */
 static struct error *find_markers(struct source *source, const struct selector *base, const char *name, bool is_earlier,
 				  GArray **ret)
 {
 	CLEANUP(profile_free) struct profile *profile = NULL;
 	TRY(source_load(source, base, PROFILE_MARKERS, &profile));
-	g_autofree unsigned *counts = g_new0(unsigned, profile->recordings->len);
-	const struct profile_recording *last = NULL, *first_taken = NULL;
-	*ret = g_array_new(FALSE, FALSE, sizeof(struct moment));
-	for (size_t i = profile->markers->len; i--;) {
-		const struct profile_marker *marker = PROFILE_AT(profile, marker, i);
-		const struct profile_recording *recording = PROFILE_AT(profile, recording, marker->recording);
-		if (g_strcmp0(marker->name, name))
-			continue;
-		last = last ?: recording;
-		unsigned skip = is_earlier && (recording == last || overlap(recording, last));
-		if (counts[marker->recording]++ != skip || (first_taken && !overlap(recording, first_taken)))
-			continue;
-		first_taken = first_taken ?: recording;
-		g_array_append_vals(*ret, &(struct moment){recording->id, marker->time_ns}, 1);
+	g_autofree unsigned *skips = g_new0(unsigned, profile->recordings->len);
+	g_autoptr(GArray) last = g_array_new(FALSE, FALSE, sizeof(struct moment));
+	take_markers(profile, name, skips, last);
+	*ret = is_earlier ? g_array_new(FALSE, FALSE, sizeof(struct moment)) : g_array_ref(last);
+	while (!(*ret)->len && last->len) {
+		for (size_t i = 0; i < profile->recordings->len; i++)
+			skips[i] = moment_of(last, PROFILE_AT(profile, recording, i)->id) != NULL;
+		take_markers(profile, name, skips, *ret);
+		g_array_set_size(last, last->len > 1);
 	}
 	return NULL;
 }
@@ -123,15 +134,34 @@ static struct error *choose_snapshots(struct source *source, const GArray *marke
 	return NULL;
 }
 
-/* If some processes have both markers, those with one only would look like a change. Returns how many are dropped. */
-static unsigned keep_shared(GArray *moments, const GArray *others)
+static bool is_in(const struct moment *moment, const GArray *others)
+{
+	return moment_of(others, moment->recording);
+}
+
+static bool is_new(const struct moment *moment, const GArray *others)
+{
+	const struct moment *other = moment_of(others, moment->recording);
+	return !other || other->time_ns != moment->time_ns;
+}
+
+/* Keeps those that pass, or all if none does. Returns how many are dropped. */
+static unsigned prefer(GArray *moments, bool (*passes)(const struct moment *, const GArray *), const GArray *others)
 {
 	unsigned count = moments->len, kept = 0;
 	for (guint i = 0; i < count; i++)
-		if (moment_of(others, g_array_index(moments, struct moment, i).recording))
+		if (passes(&g_array_index(moments, struct moment, i), others))
 			g_array_index(moments, struct moment, kept++) = g_array_index(moments, struct moment, i);
 	g_array_set_size(moments, kept ?: count);
 	return count - moments->len;
+}
+
+/* Where some processes have both markers, one that has only one would look like a change. Returns how many do. */
+static unsigned match_moments(GArray *before, GArray *after)
+{
+	prefer(after, is_new, before);
+	unsigned unmatched = prefer(before, is_in, after);
+	return unmatched + prefer(after, is_in, before);
 }
 
 static struct error *choose(struct source *source, const struct selector *base, const char *text, bool is_earlier,
@@ -214,10 +244,8 @@ struct error *sides_load(struct source *source, const struct selector *base, con
 	TRY(error_wrap(choose(source, base, after, 0, &sides->after), "--after"));
 	struct selector *first = sides->before.selector, *second = sides->after.selector;
 	first->kind = second->kind = MAX(first->kind, second->kind);
-	if (first->moments && second->moments) {
-		sides->unmatched = keep_shared(first->moments, second->moments);
-		sides->unmatched += keep_shared(second->moments, first->moments);
-	}
+	if (first->moments && second->moments)
+		sides->unmatched = match_moments(first->moments, second->moments);
 	TRY(error_wrap(source_resolve(source, first), "--before"));
 	TRY(error_wrap(source_resolve(source, second), "--after"));
 	if (first->kind != second->kind)

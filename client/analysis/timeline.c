@@ -96,10 +96,11 @@ static void add_levels(struct timeline *timeline, const struct profile *profile)
 		g_hash_table_iter_init(&each, standing);
 		for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
 			const struct profile_point *point = value;
-			int64_t end_ns = profile_recording_end(PROFILE_AT(profile, recording, point->recording));
+			const struct profile_recording *recording = PROFILE_AT(profile, recording, point->recording);
+			bool is_last = step + 1 == timeline->steps + timeline->count;
 			/* One that ended within the step may have been replaced there, and must not count twice. */
-			if (end_ns < step->time_ns + timeline->step_ns &&
-			    step + 1 < timeline->steps + timeline->count) {
+			if (is_last ? recording->is_dead
+				    : profile_recording_end(recording) < step->time_ns + timeline->step_ns) {
 				g_hash_table_iter_remove(&each);
 				continue;
 			}

@@ -68,7 +68,8 @@ static GPtrArray *warn_of_sides(const struct sides *sides, const GArray *rows, c
 		notes_add(lines, "the two ranges share %s of samples, which makes changes look smaller",
 			  units_duration(shared_ns).text);
 	if (sides->unmatched)
-		notes_add(lines, "processes left out, as they have only one of the two markers: %u", sides->unmatched);
+		notes_add(lines, "processes left out, as they cannot be compared at both markers: %u",
+			  sides->unmatched);
 	if (counter && (is_much_unattributed(before->profile) || is_much_unattributed(after->profile)))
 		notes_add(lines, "trust neither the total nor " FUNCTION_UNATTRIBUTED
 				 ": a new process's time is kept from its start, but its counts only from its attach");

@@ -19,6 +19,7 @@ struct profile_recording {
 	int64_t samples, dropped, incomplete;
 	int64_t heap_bytes, heap_dropped;
 	bool frees_missed;
+	bool is_dead; /* It had ended, so its live memory is left out. */
 };
 
 struct profile_module {
@@ -124,7 +125,6 @@ struct profile {
 	int64_t incomplete_count; /* The part of count whose stacks stop short of the root. */
 	int64_t unfiltered_weight; /* Before focus, ignore and hide_idle. */
 	uint32_t idle_threads; /* Dropped by hide_idle. */
-	uint32_t dead_recordings; /* Their live memory is left out, as they had ended. */
 
 	struct profile_index *index;
 };

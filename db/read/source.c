@@ -61,7 +61,8 @@ static enum select_kind usual_kind(const struct profile *profile)
 struct error *source_resolve(struct source *source, struct selector *selector)
 {
 	bool open = !selector->service && !selector->revision && !selector->host && !selector->pid &&
-		    !selector->recording && !selector->since_ns && !selector->until_ns && !selector->stall;
+		    !selector->recording && !selector->since_ns && !selector->until_ns && !selector->stall &&
+		    !selector->moments;
 	if (open && source->backend->usual_since) {
 		TRY(source->backend->usual_since(source, &selector->since_ns));
 	} else if (open) {
@@ -162,14 +163,14 @@ struct error *source_load(struct source *source, const struct selector *selector
 
 	if (selector->kind == SELECT_LIVE && asked & PROFILE_ROWS && !(asked & PROFILE_TIMES) && !selector->stall &&
 	    !selector->moments)
-		standing_keep(profile, false);
+		standing_keep(profile, selector->until_ns, false);
 	if (asked & PROFILE_ROWS && filter_is_needed(selector))
 		filter_apply(profile, selector);
 	if (derived & PROFILE_POINTS)
 		sums_add_points(profile);
 	g_array_sort(profile->points, compare_points);
 	if (selector->kind == SELECT_LIVE && asked & ~parts & PROFILE_TIMES) {
-		standing_keep(profile, true);
+		standing_keep(profile, selector->until_ns, true);
 		profile->unfiltered_weight = 0;
 	}
 	if (derived & PROFILE_TOTALS)

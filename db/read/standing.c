@@ -5,7 +5,7 @@
 #include "db/read/sums.h"
 
 /* Processes that end this close together, as a service's do when it stops, count as ending together. */
-#define SHUTDOWN_NS (5 * NS_PER_S)
+#define SHUTDOWN_NS NS_PER_S
 
 struct candidate {
 	uint32_t recording;
@@ -18,39 +18,37 @@ static int latest_end_first(const void *a, const void *b)
 }
 
 /* Zeroes the time of those that had ended, or that another one followed, as after an exec or a restart. */
-static void leave_out_the_dead(struct profile *profile, int64_t *last_ns)
+static void leave_out_the_dead(struct profile *profile, int64_t until_ns, int64_t *last_ns)
 {
 	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
-	int64_t moment_ns = 0;
 	for (uint32_t i = 0; i < profile->recordings->len; i++) {
 		const struct profile_recording *recording = PROFILE_AT(profile, recording, i);
 		struct candidate candidate = {i, recording->started_ns,
 					      MAX(profile_recording_end(recording), last_ns[i])};
 		if (last_ns[i])
 			g_array_append_val(candidates, candidate);
-		moment_ns = MAX(moment_ns, last_ns[i]);
 	}
 	g_array_sort(candidates, latest_end_first);
 	int64_t alive_at_ns = 0;
 	for (guint i = 0; i < candidates->len; i++) {
 		const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
 		if (!i)
-			alive_at_ns = moment_ns - (candidate->end_ns > moment_ns ? 1 : SHUTDOWN_NS);
+			alive_at_ns = MIN(until_ns ?: INT64_MAX, candidate->end_ns) - SHUTDOWN_NS - 1;
 		if (!i || candidate->end_ns > alive_at_ns) {
 			alive_at_ns = MAX(alive_at_ns, candidate->start_ns);
 			continue;
 		}
 		last_ns[candidate->recording] = 0;
-		profile->dead_recordings++;
+		PROFILE_AT(profile, recording, candidate->recording)->is_dead = true;
 	}
 }
 
-void standing_keep(struct profile *profile, bool keep_range)
+void standing_keep(struct profile *profile, int64_t until_ns, bool keep_range)
 {
 	g_autofree int64_t *last_ns = g_new0(int64_t, profile->recordings->len);
 	for (size_t i = 0; i < profile->snapshots->len; i++)
 		last_ns[PROFILE_AT(profile, snapshot, i)->recording] = PROFILE_AT(profile, snapshot, i)->time_ns;
-	leave_out_the_dead(profile, last_ns);
+	leave_out_the_dead(profile, until_ns, last_ns);
 	size_t kept = 0;
 	for (size_t i = 0; i < profile->rows->len; i++) {
 		const struct profile_row *row = PROFILE_AT(profile, row, i);

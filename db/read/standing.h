@@ -4,7 +4,8 @@
 #include "db/read/profile.h"
 
 /*
- * Keeps the rows of each recording's last snapshot, for the processes that were alive together at the last of all.
+ * Keeps the rows of each recording's last snapshot, for the processes that were alive together at until_ns, or at the
+ * end if that is 0.
  * Unless keep_range, the range that the profile covers shrinks to those.
  */
-void standing_keep(struct profile *profile, bool keep_range);
+void standing_keep(struct profile *profile, int64_t until_ns, bool keep_range);
