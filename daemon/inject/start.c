@@ -195,17 +195,26 @@ static struct error *hold_after_exec(struct tracer *tracer, void (*may_exec)(voi
 	}
 }
 
-/* Takes err. Losing the held thread of a process that lives on is no reason to give up. */
+/* Takes err. Losing a thread of a process that lives on is no reason to give up. */
 static struct error *explain_loss(const struct link *link, struct error *err)
 {
 	if (!err || error_kind(err) != ERROR_GONE)
 		return err;
-	CLEANUP(fd_close) int live_fd = -1;
-	CLEANUP(error_free) struct error *exited = proc_open_live(link->proc_fd, &live_fd);
-	if (exited)
+	/* While another thread's exec replaces the main one, that shows as a zombie, but not as the only thread. */
+	struct proc_status status;
+	CLEANUP(error_free) struct error *exited = proc_status(link->proc_fd, 0, &status);
+	if (exited || (!status.size_bytes && status.threads == 1))
 		return err;
 	error_free(err);
 	return error_new(ERROR_BUSY, "a thread ended or called exec during the attach; try again");
+}
+
+static struct error *hold_running(struct link *link, struct tracer *tracer, struct maps **maps, struct tracee *ret)
+{
+	TRY(refusal_check(link->pid, link->proc_fd));
+	TRY(prepare(link, maps));
+	stub_prepare_site(&link->site, link->mem_fd);
+	return pick_thread(tracer, &(struct pick){.is_go = link->is_go}, ret);
 }
 
 struct error *link_start(struct link *link, void (*may_exec)(void *), void *context, struct arm_order *first)
@@ -231,10 +240,7 @@ struct error *link_start(struct link *link, void (*may_exec)(void *), void *cont
 		TRY(hold_after_exec(tracer, may_exec, context, &tracee));
 		err = prepare(link, &maps);
 	} else {
-		TRY(refusal_check(link->pid, link->proc_fd));
-		TRY(prepare(link, &maps));
-		stub_prepare_site(&link->site, link->mem_fd);
-		TRY(pick_thread(tracer, &(struct pick){.is_go = link->is_go}, &tracee));
+		TRY(explain_loss(link, hold_running(link, tracer, &maps, &tracee)));
 	}
 	return explain_loss(link, tracee_finish(&tracee, err ? err : inject(link, &tracee, maps, first)));
 }
