@@ -27,9 +27,10 @@ assert_share() {
 	assert_between "${row%|*}" "$low" "$high" "share of $1"
 }
 
+unattributed_share() { sql "SELECT 1.0 * sum(weight * (leaf = '[unattributed]')) / sum(weight) FROM samples WHERE pid = $target"; }
+
 assert_totals() {
 	assert_between "$(sql "SELECT sum(weight) / 1e9 / $used FROM samples WHERE pid = $target")" 0.97 1.03 \
 		"stored over charged CPU time"
-	assert_between "$(sql "SELECT 1.0 * sum(weight * (leaf = '[unattributed]')) / sum(weight) FROM samples
-		WHERE pid = $target")" 0 0.05 "unattributed share"
+	assert_between "$(unattributed_share)" 0 0.05 "unattributed share"
 }
