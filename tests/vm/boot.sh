@@ -19,13 +19,13 @@ cd "$vm"
 # Runs apt-get or apt-cache on the package lists of the Debian release that has the wanted kernel.
 with_release() {
 	"$1" -o Dir::Etc::SourceList="$vm/apt/sources.list" -o Dir::Etc::SourceParts=/nonexistent -o Dir::Cache="$vm/apt" \
-		-o Dir::State::Lists="$vm/apt" -o Dir::State::Status=/dev/null -o APT::Sandbox::User="$(id -un)" "${@:2}"
+		-o Dir::State::Lists="$vm/apt/lists" -o Dir::State::Status=/dev/null -o APT::Sandbox::User="$(id -un)" "${@:2}"
 }
 
 # The cloud kernel would be smaller, but has no 9p.
 fetch_kernel() {
 	[ ! -e kernel/complete ] || return 0
-	rm -rf kernel apt && mkdir -p kernel apt/partial
+	rm -rf kernel apt && mkdir -p kernel apt/lists/partial
 	local mirror package
 	# shellcheck disable=SC2016
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | sed -n 1p)
