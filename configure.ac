@@ -42,6 +42,13 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [
 	AC_DEFINE([HAVE_SECTIONS], [1], [Whether the agent can use restartable sequences.])], [
 	AC_MSG_RESULT([no; heap samples will cost more])
 	AC_DEFINE([HAVE_SECTIONS], [0])])
+
+AC_MSG_CHECKING([whether $CC can leave the stack unaligned, which makes the agent smaller])
+CFLAGS="$saved_cflags -mgeneral-regs-only -mpreferred-stack-boundary=3"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [
+	AC_MSG_RESULT([yes])
+	AC_SUBST([UNALIGNED_CFLAGS], [-mpreferred-stack-boundary=3])], [
+	AC_MSG_RESULT([no])])
 CFLAGS=$saved_cflags
 
 # Both programs. The oldest versions are those of RHEL 9. GLib then warns of newer functions, and not of those that it

@@ -14,6 +14,8 @@
 #define MAX_BUILTINS_BYTES (UINT64_C(4) << 20)
 /* The daemon reads a piece of code whole, so it is woken only once for addresses that lie this close together. */
 #define WAKE_DISTANCE 1024
+/* About as many cache misses as a processor keeps in flight. */
+#define PREFETCHED_FRAMES 8
 
 struct v8_walk {
 	struct script_capture *capture;
@@ -65,9 +67,12 @@ static bool enter_script(struct v8_walk *walk, uint64_t holder)
 {
 	const struct v8_layout *layout = walk->layout;
 	uint64_t script = holder;
-	if (type_of(walk, holder) == layout->debug_info_type)
+	int32_t type = type_of(walk, holder);
+	if (type == layout->debug_info_type) {
 		script = field_of(walk, holder, layout->debug_info_script);
-	if (type_of(walk, script) != layout->script_type)
+		type = type_of(walk, script);
+	}
+	if (type != layout->script_type)
 		return false;
 	uint64_t header = script & -V8_CHUNK_SIZE;
 	if (layout->chunk_metadata)
@@ -222,10 +227,38 @@ static void add_interrupted(struct v8_walk *walk, struct v8_machine_frame *machi
 		add_framed(walk, machine, true);
 }
 
+/*
+ * A frame leads to its function, that to its shared information, and that to its script, each on a page that is seldom
+ * in the processor's caches. Following several frames one link at a time lets those misses overlap.
+ */
+static __attribute__((noinline)) void prefetch_frames(const struct v8_walk *walk, uint32_t first)
+{
+	const struct script_capture *capture = walk->capture;
+	const struct v8_layout *layout = walk->layout;
+	uint64_t objects[PREFETCHED_FRAMES];
+	for (int link = 0; link < 3; link++) {
+		for (uint32_t i = 0; i < PREFETCHED_FRAMES && first + i + 1 < capture->machine_count; i++) {
+			uint64_t address = capture->addrs[first + i], fp = capture->sps[first + i + 1] - FRAME_LINK_BYTES;
+			if (link)
+				objects[i] = field_of(walk, objects[i],
+						      link == 1 ? layout->function_shared : layout->shared_script);
+			else if (v8_code_at(walk, address) && v8_is_object(word_at(walk, fp + layout->frame_marker)))
+				objects[i] = word_at(walk, fp + layout->frame_function);
+			else
+				objects[i] = 0;
+			__builtin_prefetch((const void *)address);
+			__builtin_prefetch((const void *)objects[i]);
+			__builtin_prefetch((const void *)(objects[i] + layout->shared_literal_id));
+		}
+	}
+}
+
 SIGNAL_SAFE void v8_walk(struct script_capture *capture)
 {
 	struct v8_walk walk = {.capture = capture, .layout = (const struct v8_layout *)capture->layout->words};
 	for (uint32_t i = 0; i + 1 < capture->machine_count; i++) {
+		if (i % PREFETCHED_FRAMES == 0 && capture->source == SCRIPT_IN_THREAD)
+			prefetch_frames(&walk, i);
 		struct v8_machine_frame machine = {.address = capture->addrs[i],
 						   .sp = capture->sps[i],
 						   .fp = capture->sps[i + 1] - FRAME_LINK_BYTES,
