@@ -41,6 +41,7 @@ struct ingest {
 	size_t waiting_bytes;
 	struct remote_strings *strings;
 	struct title_labels *titles;
+	char *last_labels, *last_title; /* The title is NULL unless it was that sample's only label. */
 	struct ingest_cuts cuts;
 	struct stack_writer writer;
 	/* A ring of the latest polls, during each of which the agent was told the time. */
@@ -106,6 +107,19 @@ static uint64_t *join(const uint64_t *first, size_t first_count, const uint64_t 
 	return joined;
 }
 
+/* Valid until the next call. Most samples with a title have the same one as the last, and no other label. */
+static const char *labels_of(struct ingest *ingest, const struct wire_context *context, const char *title)
+{
+	const char *only_title = context ? NULL : title;
+	if (!only_title || g_strcmp0(only_title, ingest->last_title) != 0) {
+		g_free(ingest->last_labels);
+		g_free(ingest->last_title);
+		ingest->last_labels = context_labels(context, title);
+		ingest->last_title = g_strdup(only_title);
+	}
+	return ingest->last_labels;
+}
+
 static void pass_on(struct ingest *ingest, const struct record *record, const struct maps_moment *moment,
 		    struct address_space *walked, const struct continuation *rest, struct script_stack script)
 {
@@ -134,7 +148,7 @@ static void pass_on(struct ingest *ingest, const struct record *record, const st
 		raw.walked = (struct walked_stack){all_addrs, all_sps, walked_count + rest_count};
 	}
 	const char *title = title_labels_of_part(ingest->titles, record->parts[WIRE_PART_TITLE], raw.time_ns);
-	g_autofree char *labels = context_labels(raw.context, title);
+	const char *labels = labels_of(ingest, raw.context, title);
 	CLEANUP(stack_trace_unref) struct stack_trace *trace = stack_trace_new(&raw, ingest->strings);
 	ingest->setup.sample(ingest->setup.context, &(struct ingested){record, raw.time_ns, &raw, trace, labels});
 }
@@ -473,6 +487,8 @@ void ingest_free(struct ingest *ingest)
 			waiting_sample_free(sample);
 	}
 	title_labels_free(ingest->titles);
+	g_free(ingest->last_labels);
+	g_free(ingest->last_title);
 	remote_strings_free(ingest->strings);
 	g_free(ingest);
 }
