@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# What a sample of 50 JavaScript frames costs Node at 99 Hz, beside --cpu-prof, and what tsc costs the daemon.
+# What a sample of 50 JavaScript frames costs Node at 99 Hz, beside --cpu-prof, what samples cost an HTTP server and
+# tsc, and what tsc costs the daemon.
 # shellcheck source=tests/bench/lib.sh
 . "$SRCDIR/tests/bench/lib.sh"
-need node jq
+need node jq wrk curl
 tsc=$SRCDIR/node_modules/typescript/lib/tsc.js
 [ -e "$tsc" ] || skip "TypeScript is not installed; ./bootstrap check installs it"
 cc -O2 -g -D_GNU_SOURCE -pthread -shared -fPIC -I"$SRCDIR" -o gaps.node "$SRCDIR/tests/bench/node_gaps.c"
@@ -21,6 +22,12 @@ gc();
 next();
 END
 
+# add_handler_cost FIGURE PID: since its attach.
+add_handler_cost() {
+	add_round "$1: in the handler by its own clock, % of the target's time" \
+		"$(profctl status --format json | jq ".[] | select(.pid == $2) | .cost_percent")"
+}
+
 start_daemon
 deep=(--expose-gc --always-sparkplug deep.cjs)
 start_gaps profd node "${deep[@]}"
@@ -37,8 +44,7 @@ for ((round = 0; round < rounds * $(pick 7 3); round++)); do
 	add_round "50 frames: lost by the target, profd, % of its time" "${lost[profd]} * 99 / 1e4"
 	add_round "50 frames: lost by the target, profd over --cpu-prof" "${lost[profd]} / ${lost["cpu-prof"]}"
 done
-add_round "50 frames: in the handler by its own clock, % of the target's time" \
-	"$(profctl status --format json | jq '.[0].cost_percent')"
+add_handler_cost "50 frames" "${pid_of[profd]}"
 profctl report >/dev/null
 assert_sql "SELECT total(count * (folded GLOB '*;level49;level48;*;level0;*')) > 0.95 * total(count)
 	FROM samples JOIN stacks ON stacks.id = stack_id WHERE tid = ${pid_of[profd]}"
@@ -53,4 +59,41 @@ for ((round = 0; round < $(pick "$rounds" 2); round++)); do
 	add_round "tsc: CPU of the daemon alone, % of the target's" "100 * $spent_alone_us / $target_us"
 	add_round "tsc: memory of the daemon alone, MB" "$(awk '/^Pss:/ { print $2 / 1024 }' "/proc/$daemon/smaps_rollup")"
 	add_round "tsc: memory of the daemon and its workers, MB" "$(daemon_memory_mb)"
+done
+
+port=$(free_port)
+spawn taskset -c "$target_cpu" node "$SRCDIR/tests/targets/hazards/server.cjs" "$port"
+target=$spawned
+wait_until curl -fso /dev/null --noproxy '*' "http://127.0.0.1:$port/"
+for ((round = 0; round < rounds; round++)); do
+	profctl attach "$target" 2>/dev/null
+	wrk -t1 -c4 -d"$(pick 4 2)s" "http://127.0.0.1:$port/" >/dev/null
+	add_handler_cost "an HTTP server" "$target"
+	profctl detach "$target" 2>/dev/null
+done
+kill "$target"
+
+# At each signal it compiles one project again and again, for three seconds.
+cat >compile.cjs <<'END'
+const ts = require(process.argv[2]);
+const host = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: () => process.exit(1) };
+const config = ts.getParsedCommandLineOfConfigFile(`${process.argv[3]}/tsconfig.json`, {}, host);
+setInterval(() => {}, 1000);
+process.on("SIGUSR2", () => {
+	const until = Date.now() + 3000;
+	while (Date.now() < until) ts.getPreEmitDiagnostics(ts.createProgram(config.fileNames, config.options));
+	console.log("compiled");
+});
+console.log("ready");
+END
+spawn taskset -c "$target_cpu" node compile.cjs "${tsc%/*}/typescript.js" "$SRCDIR/client/page" >>compile.log
+target=$spawned
+wait_until grep -qx ready compile.log
+for ((round = 0; round < rounds; round++)); do
+	: >compile.log
+	profctl attach "$target" 2>/dev/null
+	kill -USR2 "$target"
+	wait_until grep -qx compiled compile.log
+	add_handler_cost tsc "$target"
+	profctl detach "$target" 2>/dev/null
 done
