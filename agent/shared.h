@@ -115,7 +115,7 @@ struct shared {
 	_Atomic uint64_t dropped, events_dropped;
 	_Atomic uint64_t timed_ns, timed_samples; /* Time in the handler, over the samples for which it was measured. */
 	_Atomic uint64_t skipped_ticks;
-	_Atomic uint32_t urgent; /* A ring holds a sample that needs the maps read again soon. */
+	_Atomic uint32_t urgent; /* A ring holds a sample that needs the maps, or its script frames, read soon. */
 	_Atomic uint32_t stopped; /* The agent has torn itself down. */
 
 	struct script_layout script CACHE_ALIGNED;

@@ -29,7 +29,8 @@ struct script_capture {
 	/* SCRIPT_HINT_WORDS that are zero at first and outlast the capture. Any thread may get them, so check them. */
 	uint64_t *hints;
 	bool is_incomplete; /* Set it if frames are missing. The stack is then marked incomplete. */
-	bool is_urgent; /* Set it to have the agent send the sample at once, if a frame must be named soon. */
+	/* If a frame must be named soon, set the first to have it sent within a few samples, or both for at once. */
+	bool is_due_soon, is_urgent;
 
 	/* Under SCRIPT_NATIVE_STACK: the machine frames as in agent/signal/walk.h, and the registers of the first. */
 	const uint64_t *addrs, *sps;

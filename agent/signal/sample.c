@@ -147,8 +147,9 @@ SIGNAL_SAFE bool sample_write(struct ring_writer *writer, const struct sample_re
 		       : !put_pieces(writer, &pieces, 0))
 		return false;
 	if (!needs_copy)
-		ring_writer_commit(writer, map_is_stale || (walk.is_unchecked && is_interrupted) ||
-						   (has_script && writer->script.capture.is_urgent));
+		ring_writer_commit(writer,
+				   map_is_stale || (walk.is_unchecked && is_interrupted) ||
+					   (has_script && script_sampler_must_send(&writer->script, request->time_ns)));
 	section_order();
 	if (has_script)
 		writer->script.has_unsent_keys = false;

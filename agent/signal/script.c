@@ -5,6 +5,7 @@
 #include "agent/signal/state.h"
 
 #define WORDS_PER_CACHE_LINE 8
+#define SOON_NS 50000000
 
 static struct script_sampler *sampler_of(struct script_capture *capture)
 {
@@ -155,4 +156,18 @@ SIGNAL_SAFE struct wire_script script_sampler_end(struct script_sampler *sampler
 		return (struct wire_script){0};
 	return (struct wire_script){
 		{sizeof(struct wire_script) + size, WIRE_PART_SCRIPT}, capture->frame_count, capture->is_incomplete};
+}
+
+SIGNAL_SAFE bool script_sampler_must_send(struct script_sampler *sampler, int64_t now_ns)
+{
+	if (sampler->capture.is_due_soon && !sampler->send_by_ns)
+		sampler->send_by_ns = now_ns + SOON_NS;
+	if (!sampler->send_by_ns)
+		return false;
+	/* If no more samples come, the daemon's next poll collects it. */
+	agent_live.shared->urgent = true;
+	if (!sampler->capture.is_urgent && now_ns < sampler->send_by_ns)
+		return false;
+	sampler->send_by_ns = 0;
+	return true;
 }

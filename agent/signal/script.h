@@ -16,6 +16,7 @@ struct script_sampler {
 	const struct code_map *map;
 	uint32_t epoch; /* That of the keys. */
 	bool has_unsent_keys; /* Clear it once the record is committed. Otherwise all keys are forgotten. */
+	int64_t send_by_ns; /* For the oldest sample that is due soon; 0 for none. */
 	/* A walk visits far more pages than a struct safe_memory remembers. They hold for one sample. */
 	uint64_t probed_pages[SCRIPT_PROBED_PAGES];
 	uint64_t hints[SCRIPT_HINT_WORDS];
@@ -38,3 +39,5 @@ SIGNAL_SAFE void script_sampler_begin(struct script_sampler *sampler, struct wal
 /* Returns the start of the record's part, or zeros if there is nothing to send. */
 SIGNAL_SAFE struct wire_script script_sampler_end(struct script_sampler *sampler, const struct walk *walk,
 						  enum walk_end end, const struct arch_regs *regs, bool pc_is_exact);
+/* Whether the samples so far should be sent now, so that their frames can still be named. */
+SIGNAL_SAFE bool script_sampler_must_send(struct script_sampler *sampler, int64_t now_ns);

@@ -100,7 +100,18 @@ static bool identify(struct v8_walk *walk, uint64_t function, union v8_frame *fr
 	return frame->heap;
 }
 
-/* The daemon names frames from the live heap, so it must hear at once of code that is new to it. */
+static bool is_new(struct script_capture *capture, uint64_t key)
+{
+	bool defines = script_define(capture, key | 1);
+	if (defines)
+		script_define_end(capture);
+	return defines;
+}
+
+/*
+ * The daemon names frames from the live heap, so it must hear at once of a function that is new to it. New code of a
+ * known one can wait a little. In a large program most samples have some, and waking costs as much as the walk.
+ */
 static void add_frame(struct v8_walk *walk, union v8_frame *frame, uint64_t address, uint64_t position)
 {
 	struct script_capture *capture = walk->capture;
@@ -109,10 +120,10 @@ static void add_frame(struct v8_walk *walk, union v8_frame *frame, uint64_t addr
 	walk->offset_register = frame->heap ? 0 : walk->offset_register;
 	frame->is_innermost = !walk->has_function;
 	walk->has_function |= frame->heap && !frame->is_tentative;
-	uint64_t key = script_hash(script_hash(frame->heap + frame->tid, frame->words[1]), address / WAKE_DISTANCE);
-	if (frame->heap && script_define(capture, key | 1)) {
-		script_define_end(capture);
-		capture->is_urgent = true;
+	uint64_t function_key = script_hash(frame->heap + frame->tid, frame->words[1]);
+	if (frame->heap && is_new(capture, script_hash(function_key, address / WAKE_DISTANCE))) {
+		capture->is_due_soon = true;
+		capture->is_urgent |= is_new(capture, function_key);
 	}
 	struct script_frame captured = {position, {frame->words[0], frame->words[1], frame->words[2], frame->words[3]}};
 	script_add_frame(capture, &captured);
@@ -238,7 +249,8 @@ static __attribute__((noinline)) void prefetch_frames(const struct v8_walk *walk
 	uint64_t objects[PREFETCHED_FRAMES];
 	for (int link = 0; link < 3; link++) {
 		for (uint32_t i = 0; i < PREFETCHED_FRAMES && first + i + 1 < capture->machine_count; i++) {
-			uint64_t address = capture->addrs[first + i], fp = capture->sps[first + i + 1] - FRAME_LINK_BYTES;
+			uint64_t address = capture->addrs[first + i],
+				 fp = capture->sps[first + i + 1] - FRAME_LINK_BYTES;
 			if (link)
 				objects[i] = field_of(walk, objects[i],
 						      link == 1 ? layout->function_shared : layout->shared_script);
