@@ -17,6 +17,7 @@
 #define MAX_TOTAL (128 << 20)
 #define TIMEOUT_NS (20 * NS_PER_S)
 #define ATTEMPTS 3
+#define WAITING_ATTEMPTS 30
 #define AGENT_ATTEMPTS 20
 #define AGENT_PAUSE_US 1000
 
@@ -103,10 +104,18 @@ static bool is_in_agent(const struct capture *capture, const struct captured *th
 	return capture->agent_addr && thread->regs.value[ARCH_REG_PC] - capture->agent_addr < image_get()->size;
 }
 
+/* A thread that wakes often spoils many attempts. They are quick while it waits, and it cannot notice them. */
+static int attempts_for(const struct capture *capture, const struct captured *thread)
+{
+	bool is_waiting = thread->state && strcmp(thread->state, "running") != 0;
+	return is_waiting && clock_monotonic_ns() < capture->deadline_ns ? WAITING_ATTEMPTS : ATTEMPTS;
+}
+
 static struct error *read_thread(const struct capture *capture, struct captured *thread)
 {
 	struct error *err = read_once(capture, thread);
-	for (int attempt = 1; err && error_kind(err) == ERROR_BUSY && attempt < ATTEMPTS; attempt++) {
+	for (int attempt = 1; err && error_kind(err) == ERROR_BUSY && attempt < attempts_for(capture, thread);
+	     attempt++) {
 		error_free(err);
 		err = read_once(capture, thread);
 	}
