@@ -8,7 +8,7 @@ declare -A releases=([5.10]=bullseye [6.1]=bookworm [6.12]=trixie)
 kernel=${VM_KERNEL:-6.1}
 [ -n "${releases[$kernel]-}" ] || { echo "VM_KERNEL must be one of: ${!releases[*]}" >&2 && exit 2; }
 vm=$BUILDDIR/vm/$kernel
-modules=(virtio_pci 9pnet_virtio 9p overlay)
+modules=(virtio_pci 9pnet_virtio 9p overlay fuse)
 
 for program in qemu-system-x86_64 busybox cpio /lib/systemd/systemd; do
 	command -v "$program" >/dev/null || { echo "check-vm needs the packages in build-aux/packages/vm" >&2 && exit 1; }
@@ -34,7 +34,7 @@ fetch_kernel() {
 	package=$(with_release apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" && $2 ~ /^linux-image/ { print $2 }')
 	with_release apt-get -qq download "$package"
 	dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x -C kernel --wildcards './boot/vmlinuz-*' \
-		'*/drivers/virtio/*' '*/9p/*' '*/overlayfs/*' '*/fs/[nf][es][tc]*'
+		'*/drivers/virtio/*' '*/9p/*' '*/overlayfs/*' '*/fuse/*' '*/fs/[nf][es][tc]*'
 	[ ! -d kernel/usr/lib ] || mv kernel/usr/lib kernel/
 	find kernel -name '*.ko.xz' -exec unxz {} +
 	busybox depmod -b kernel "${package#linux-image-}"
