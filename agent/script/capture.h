@@ -20,6 +20,14 @@ enum script_source {
 	SCRIPT_STACK_COPY, /* The daemon, later: the stack is a copy, and all other memory may have changed. */
 };
 
+/* When the agent sends a sample. */
+enum script_urgency {
+	SCRIPT_SEND_WITH_BATCH,
+	SCRIPT_SEND_SOON, /* Within a few samples. */
+	SCRIPT_SEND_NOW,
+	SCRIPT_SEND_NOW_FOR_A_WHILE, /* For some seconds, "soon" then also means now. */
+};
+
 /* One capture of one thread. */
 struct script_capture {
 	const struct script_layout *layout;
@@ -29,8 +37,7 @@ struct script_capture {
 	/* SCRIPT_HINT_WORDS that are zero at first and outlast the capture. Any thread may get them, so check them. */
 	uint64_t *hints;
 	bool is_incomplete; /* Set it if frames are missing. The stack is then marked incomplete. */
-	/* If a frame must be named soon, set the first to have it sent within a few samples, or both for at once. */
-	bool is_due_soon, is_urgent;
+	enum script_urgency urgency; /* Raise it if a frame must be named before the program changes. */
 
 	/* Under SCRIPT_NATIVE_STACK: the machine frames as in agent/signal/walk.h, and the registers of the first. */
 	const uint64_t *addrs, *sps;

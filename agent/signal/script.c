@@ -6,6 +6,7 @@
 
 #define WORDS_PER_CACHE_LINE 8
 #define SOON_NS 50000000
+#define HURRY_NS INT64_C(5000000000)
 
 static struct script_sampler *sampler_of(struct script_capture *capture)
 {
@@ -160,13 +161,16 @@ SIGNAL_SAFE struct wire_script script_sampler_end(struct script_sampler *sampler
 
 SIGNAL_SAFE bool script_sampler_must_send(struct script_sampler *sampler, int64_t now_ns)
 {
-	if (sampler->capture.is_due_soon && !sampler->send_by_ns)
+	enum script_urgency urgency = sampler->capture.urgency;
+	if (urgency == SCRIPT_SEND_NOW_FOR_A_WHILE)
+		sampler->hurry_until_ns = now_ns + HURRY_NS;
+	if (urgency && !sampler->send_by_ns)
 		sampler->send_by_ns = now_ns + SOON_NS;
 	if (!sampler->send_by_ns)
 		return false;
 	/* If no more samples come, the daemon's next poll collects it. */
 	agent_live.shared->urgent = true;
-	if (!sampler->capture.is_urgent && now_ns < sampler->send_by_ns)
+	if (urgency < SCRIPT_SEND_NOW && now_ns < sampler->send_by_ns && now_ns >= sampler->hurry_until_ns)
 		return false;
 	sampler->send_by_ns = 0;
 	return true;

@@ -17,6 +17,7 @@ struct script_sampler {
 	uint32_t epoch; /* That of the keys. */
 	bool has_unsent_keys; /* Clear it once the record is committed. Otherwise all keys are forgotten. */
 	int64_t send_by_ns; /* For the oldest sample that is due soon; 0 for none. */
+	int64_t hurry_until_ns;
 	/* A walk visits far more pages than a struct safe_memory remembers. They hold for one sample. */
 	uint64_t probed_pages[SCRIPT_PROBED_PAGES];
 	uint64_t hints[SCRIPT_HINT_WORDS];

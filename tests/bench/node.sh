@@ -89,11 +89,22 @@ END
 spawn taskset -c "$target_cpu" node compile.cjs "${tsc%/*}/typescript.js" "$SRCDIR/client/page" >>compile.log
 target=$spawned
 wait_until grep -qx ready compile.log
-for ((round = 0; round < rounds; round++)); do
+compile() {
 	: >compile.log
-	profctl attach "$target" 2>/dev/null
 	kill -USR2 "$target"
 	wait_until grep -qx compiled compile.log
-	add_handler_cost tsc "$target"
-	profctl detach "$target" 2>/dev/null
+}
+# The sum of the handler's percentages over all samples, and their number.
+handler_totals() { profctl status --format json | jq -r '.[0] | "\(.cost_percent * .samples) \(.samples)"'; }
+profctl attach "$target" 2>/dev/null
+compile
+add_handler_cost "tsc, in the first seconds" "$target"
+compile
+compile
+for ((round = 0; round < rounds; round++)); do
+	read -r cost_before samples_before < <(handler_totals)
+	compile
+	read -r cost samples < <(handler_totals)
+	add_round "tsc, after ten seconds: in the handler by its own clock, % of the target's time" \
+		"($cost - $cost_before) / ($samples - $samples_before)"
 done

@@ -110,7 +110,8 @@ static bool is_new(struct script_capture *capture, uint64_t key)
 
 /*
  * The daemon names frames from the live heap, so it must hear at once of a function that is new to it. New code of a
- * known one can wait a little. In a large program most samples have some, and waking costs as much as the walk.
+ * known one can wait a little: in a large program most samples have some, and waking costs as much as the walk. But a
+ * program that is making scripts may also be dropping them, with their code.
  */
 static void add_frame(struct v8_walk *walk, union v8_frame *frame, uint64_t address, uint64_t position)
 {
@@ -120,10 +121,13 @@ static void add_frame(struct v8_walk *walk, union v8_frame *frame, uint64_t addr
 	walk->offset_register = frame->heap ? 0 : walk->offset_register;
 	frame->is_innermost = !walk->has_function;
 	walk->has_function |= frame->heap && !frame->is_tentative;
-	uint64_t function_key = script_hash(frame->heap + frame->tid, frame->words[1]);
+	uint64_t script_key = script_hash(frame->heap + frame->tid, (uint64_t)frame->script_id << 32);
+	uint64_t function_key = script_hash(script_key, frame->literal_id);
 	if (frame->heap && is_new(capture, script_hash(function_key, address / WAKE_DISTANCE))) {
-		capture->is_due_soon = true;
-		capture->is_urgent |= is_new(capture, function_key);
+		enum script_urgency urgency = !is_new(capture, function_key) ? SCRIPT_SEND_SOON
+					      : !is_new(capture, script_key) ? SCRIPT_SEND_NOW
+									     : SCRIPT_SEND_NOW_FOR_A_WHILE;
+		capture->urgency = urgency > capture->urgency ? urgency : capture->urgency;
 	}
 	struct script_frame captured = {position, {frame->words[0], frame->words[1], frame->words[2], frame->words[3]}};
 	script_add_frame(capture, &captured);
