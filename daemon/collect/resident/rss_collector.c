@@ -7,10 +7,13 @@
 #define READINGS_PER_AGE 8
 #define MIN_SPACING_NS (5 * NS_PER_S)
 #define MAX_SPACING_NS (30 * NS_PER_S)
+/* A process that has used less than this since a reading has touched few pages, and gets the longest spacing. */
+#define LITTLE_CPU_NS (3 * NS_PER_MS)
 
 struct rss_reader {
 	const struct collector_env *env;
 	int64_t next_ns;
+	int64_t read_ns, read_cpu_ns; /* As of the last reading; 0 before the first. */
 	bool has_run;
 };
 
@@ -21,7 +24,12 @@ static void on_poll(void *state, const struct poll_result *polled)
 	reader->has_run |= polled->ran;
 	if (!reader->has_run || polled->now_ns < reader->next_ns)
 		return;
+	if (reader->read_ns && polled->cpu_ns < reader->read_cpu_ns + LITTLE_CPU_NS &&
+	    polled->now_ns < reader->read_ns + MAX_SPACING_NS)
+		return;
 	reader->has_run = false;
+	reader->read_ns = polled->now_ns;
+	reader->read_cpu_ns = polled->cpu_ns;
 	int64_t spacing_ns = (polled->now_ns - reader->env->began_ns) / READINGS_PER_AGE;
 	reader->next_ns = polled->now_ns + CLAMP(spacing_ns, MIN_SPACING_NS, MAX_SPACING_NS);
 	g_autofree char *status = NULL;

@@ -6,6 +6,9 @@
 /* Most programs that set a title do so as they start, so a running process is checked ever less often. */
 #define FIRST_INTERVAL_NS (10 * NS_PER_MS)
 #define LAST_INTERVAL_NS (30 * NS_PER_S)
+/* Past this age, a check must be worth its thread: the process must have used the CPU time of about one sample. */
+#define YOUNG_NS (2 * NS_PER_S)
+#define ENOUGH_CPU_NS (10 * NS_PER_MS)
 
 struct title_check {
 	struct title_watch *collector; /* NULL once that has finished. */
@@ -16,7 +19,7 @@ struct title_watch {
 	const struct collector_env *env;
 	struct title_check *check; /* While one runs. */
 	bool has_run; /* Since the last check began. */
-	int64_t next_check_ns;
+	int64_t next_check_ns, checked_cpu_ns;
 };
 
 static struct error *run_check(UNUSED struct job *job, void *context)
@@ -44,6 +47,7 @@ static void check_if_due(struct title_watch *collector, int64_t now_ns)
 	    target_title_addr(env->target))
 		return;
 	collector->has_run = false;
+	collector->checked_cpu_ns = env->cpu_ns;
 	collector->next_check_ns = now_ns + CLAMP(now_ns - env->began_ns, FIRST_INTERVAL_NS, LAST_INTERVAL_NS);
 	collector->check = g_new(struct title_check, 1);
 	*collector->check = (struct title_check){collector, target_ref(env->target)};
@@ -61,7 +65,11 @@ static void *title_start(const struct collector_env *env, int64_t now_ns)
 static void title_poll(void *state, const struct poll_result *polled)
 {
 	struct title_watch *collector = state;
-	collector->has_run |= polled->ran;
+	const struct collector_env *env = collector->env;
+	/* Under the wall clock, a process that only waits has samples too. */
+	bool is_worth_it = env->options->clock == RECORD_CLOCK_WALL || polled->now_ns < env->began_ns + YOUNG_NS ||
+			   polled->cpu_ns >= collector->checked_cpu_ns + ENOUGH_CPU_NS;
+	collector->has_run |= polled->ran && is_worth_it;
 	check_if_due(collector, polled->now_ns);
 }
 
