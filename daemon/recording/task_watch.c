@@ -17,6 +17,7 @@ struct task_watch {
 	sd_event *event;
 	void (*changed)(void *context, pid_t pid);
 	void *context;
+	pid_t own_pid;
 	bool has_machine;
 	char *cgroup;
 	unsigned holds;
@@ -41,6 +42,9 @@ static void on_record(void *context, const struct perf_record *record)
 {
 	struct task_watch *watch = context;
 	watch->has_new_records = true;
+	/* Opening the events anew has every process examined, in jobs whose threads would make a crowd again. */
+	if (record->kind != PERF_KIND_LOST && record->pid == watch->own_pid)
+		return;
 	if (record->time_ns > watch->counted_since_ns + NS_PER_S) {
 		watch->counted_since_ns = record->time_ns;
 		watch->record_count = 0;
@@ -183,7 +187,7 @@ void task_watch_set_machine(struct task_watch *watch, const char *cgroup)
 struct task_watch *task_watch_new(sd_event *event, void (*changed)(void *, pid_t), void *context)
 {
 	struct task_watch *watch = g_new(struct task_watch, 1);
-	*watch = (struct task_watch){.event = event, .changed = changed, .context = context};
+	*watch = (struct task_watch){.event = event, .changed = changed, .context = context, .own_pid = getpid()};
 	if (sd_event_add_time(event, &watch->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer, watch) < 0)
 		g_error("no memory for an event source");
 	return watch;
