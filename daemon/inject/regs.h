@@ -2,15 +2,17 @@
 #pragma once
 
 #include <elf.h>
+#include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
 #include "daemon/inject/arch/cpu.h"
 
-/* A 32-bit thread has a smaller set, and gives false too. */
+/* A 32-bit thread has a smaller set, and gives false too, with errno 0. */
 static inline bool regs_get(pid_t tid, cpu_regs *regs)
 {
 	struct iovec piece = {regs, sizeof(*regs)};
+	errno = 0;
 	return !ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &piece) && piece.iov_len == sizeof(*regs);
 }
 

@@ -121,7 +121,10 @@ static struct error *inspect(struct tracee *tracee)
 	}
 	if (ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(tracee->saved_mask), &tracee->saved_mask))
 		return gone();
-	if (!regs_get(tracee->tid, &tracee->saved_regs) || !cpu_is_native(&tracee->saved_regs))
+	bool has_regs = regs_get(tracee->tid, &tracee->saved_regs);
+	if (!has_regs && errno)
+		return gone();
+	if (!has_regs || !cpu_is_native(&tracee->saved_regs))
 		return error_new(ERROR_UNSUPPORTED, "it is a 32-bit process; profd records only 64-bit ones");
 	spare_restart_call(tracee);
 	/* After the exec of a launched command, this is the first chance to open it. */

@@ -49,3 +49,11 @@ refuse 'already being recorded' "$target"
 let_spin
 wait_until has_samples "$target" sixty
 assert_equal "$(sql 'SELECT count(*) FROM recordings')" 1 "recordings after a second attach"
+stop_daemon
+
+# Another thread's exec ends a stopped thread. That it then has no registers says nothing about its word size.
+spawn env LD_PRELOAD="$targets/no-registers.so" ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0" \
+	profd --config /dev/null 2>>profd.log
+wait_until daemon_answers
+start_target steady
+assert_refused 1 'a thread ended or called exec' profctl attach --sampler agent "$target"
