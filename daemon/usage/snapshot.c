@@ -9,6 +9,8 @@
 
 #define FULL_EVERY_NS (600 * NS_PER_S)
 #define LIMITS_EVERY_NS (60 * NS_PER_S)
+/* A process that has used less since the last snapshot has its cgroup read only as often as the limits. */
+#define LITTLE_CPU_NS NS_PER_MS
 /* Reading threads costs, so a process with more than a few is watched only once it is recorded or busy. */
 #define FEW_THREADS 8
 #define WATCH_FROM_PERCENT 1
@@ -135,14 +137,15 @@ static bool read_afresh(struct snapshot_reader *reader, struct process_reading *
 	if (err)
 		return false;
 	old = old && old->stat.start_ticks == process->stat.start_ticks ? old : NULL;
+	int64_t used_ns = process->cpu_ns - (old ? old->cpu_ns : 0);
+	bool is_nearly_idle = used_ns < LITTLE_CPU_NS && !reader->reads_limits && !reader->snapshot->is_full;
 	/* In version 1 of cgroups, a process that has ended shows as being in the root. */
-	bool keeps_cgroup = old && !process->stat.is_program;
+	bool keeps_cgroup = old && (!process->stat.is_program || is_nearly_idle);
 	if (!keeps_cgroup && !process->stat.is_kernel_thread)
 		error_free(proc_read(proc_fd, 0, "cgroup", &cgroups, NULL));
 	process->cgroup = read_cgroup(reader, cgroups ?: old ? old->cgroup->cgroups : "");
 
 	bool is_new = !old && process->stat.start_ticks >= reader->previous->boot_ticks;
-	int64_t used_ns = process->cpu_ns - (old ? old->cpu_ns : 0);
 	int64_t elapsed_ns = reader->snapshot->monotonic_ns - reader->previous->monotonic_ns;
 	/* Without an earlier reading, the process is judged by its whole life. */
 	bool is_busy = used_ns * 100 >= (old || is_new ? elapsed_ns : proc_age_ns(&process->stat)) * WATCH_FROM_PERCENT;
