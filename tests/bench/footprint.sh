@@ -15,6 +15,9 @@ for scene in $(pick 'spinning.1 napping.1 spinning.1000 napping.1000 napping.100
 		ask pause "" >/dev/null
 		sleep 0.3
 		add_round "$figure, left alone, µs" "$(ask pause "")"
+		# A virtual machine's host can hold up one CPU while another is busy, as the daemon's is with many threads.
+		timeout 0.3 bash -c 'while :; do :; done' || true
+		add_round "$figure, beside a loop on the daemon's CPU, µs" "$(ask pause "")"
 		profctl attach "${pid_of[pause]}" 2>/dev/null
 		sleep 0.3
 		add_round "$figure, at a first attach, µs" "$(ask pause "")"
