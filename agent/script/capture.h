@@ -23,7 +23,7 @@ enum script_source {
 /* When the agent sends a sample. */
 enum script_urgency {
 	SCRIPT_SEND_WITH_BATCH,
-	SCRIPT_SEND_SOON, /* Within a few samples. */
+	SCRIPT_SEND_SOON, /* With the first sample that comes 50 ms later, or at the daemon's next poll. */
 	SCRIPT_SEND_NOW,
 	SCRIPT_SEND_NOW_FOR_A_WHILE, /* For some seconds, "soon" then also means now. */
 };

@@ -146,13 +146,15 @@ SIGNAL_SAFE bool sample_write(struct ring_writer *writer, const struct sample_re
 	if (needs_copy ? !write_with_stack_copy(writer, &pieces, &walk, request->needs_stack_copy)
 		       : !put_pieces(writer, &pieces, 0))
 		return false;
+	bool is_due = has_script && script_sampler_must_send(&writer->script, request->time_ns);
 	if (!needs_copy)
-		ring_writer_commit(writer,
-				   map_is_stale || (walk.is_unchecked && is_interrupted) ||
-					   (has_script && script_sampler_must_send(&writer->script, request->time_ns)));
+		ring_writer_commit(writer, is_due || map_is_stale || (walk.is_unchecked && is_interrupted));
 	section_order();
 	if (has_script)
 		writer->script.has_unsent_keys = false;
+	/* If no more samples come, the daemon's next poll collects those that wait. */
+	if (writer->script.send_by_ns)
+		shared->urgent = true;
 	return true;
 }
 

@@ -168,8 +168,6 @@ SIGNAL_SAFE bool script_sampler_must_send(struct script_sampler *sampler, int64_
 		sampler->send_by_ns = now_ns + SOON_NS;
 	if (!sampler->send_by_ns)
 		return false;
-	/* If no more samples come, the daemon's next poll collects it. */
-	agent_live.shared->urgent = true;
 	if (urgency < SCRIPT_SEND_NOW && now_ns < sampler->send_by_ns && now_ns >= sampler->hurry_until_ns)
 		return false;
 	sampler->send_by_ns = 0;

@@ -258,7 +258,8 @@ static __attribute__((noinline)) void prefetch_frames(const struct v8_walk *walk
 			if (link)
 				objects[i] = field_of(walk, objects[i],
 						      link == 1 ? layout->function_shared : layout->shared_script);
-			else if (v8_code_at(walk, address) && v8_is_object(word_at(walk, fp + layout->frame_marker)))
+			else if (fp + layout->frame_function >= capture->sps[first + i] && v8_code_at(walk, address) &&
+				 v8_is_object(word_at(walk, fp + layout->frame_marker)))
 				objects[i] = word_at(walk, fp + layout->frame_function);
 			else
 				objects[i] = 0;
