@@ -111,7 +111,7 @@ static int attempts_for(const struct capture *capture, const struct captured *th
 	return is_waiting && clock_monotonic_ns() < capture->deadline_ns ? WAITING_ATTEMPTS : ATTEMPTS;
 }
 
-static struct error *read_thread(const struct capture *capture, struct captured *thread)
+static struct error *read_patiently(const struct capture *capture, struct captured *thread)
 {
 	struct error *err = read_once(capture, thread);
 	for (int attempt = 1; err && error_kind(err) == ERROR_BUSY && attempt < attempts_for(capture, thread);
@@ -119,10 +119,16 @@ static struct error *read_thread(const struct capture *capture, struct captured 
 		error_free(err);
 		err = read_once(capture, thread);
 	}
+	return err;
+}
+
+static struct error *read_thread(const struct capture *capture, struct captured *thread)
+{
+	struct error *err = read_patiently(capture, thread);
 	/* A thread is often preempted in our handler, which wakes the daemon. No stack can be unwound from there. */
 	for (int attempt = 1; !err && is_in_agent(capture, thread); attempt++) {
 		g_usleep(attempt * AGENT_PAUSE_US);
-		err = attempt < AGENT_ATTEMPTS ? read_once(capture, thread)
+		err = attempt < AGENT_ATTEMPTS ? read_patiently(capture, thread)
 					       : error_new(ERROR_BUSY, "it stayed inside profd's agent");
 	}
 	return err;
