@@ -9,7 +9,7 @@
 
 #define FULL_EVERY_NS (600 * NS_PER_S)
 #define LIMITS_EVERY_NS (60 * NS_PER_S)
-/* A process that has used less since the last snapshot has its cgroup read only as often as the limits. */
+/* A process that has used less since the last snapshot has its cgroup read only as often as the limits are. */
 #define LITTLE_CPU_NS NS_PER_MS
 /* Reading threads costs, so a process with more than a few is watched only once it is recorded or busy. */
 #define FEW_THREADS 8
@@ -138,9 +138,12 @@ static bool read_afresh(struct snapshot_reader *reader, struct process_reading *
 		return false;
 	old = old && old->stat.start_ticks == process->stat.start_ticks ? old : NULL;
 	int64_t used_ns = process->cpu_ns - (old ? old->cpu_ns : 0);
-	bool is_nearly_idle = used_ns < LITTLE_CPU_NS && !reader->reads_limits && !reader->snapshot->is_full;
+	int64_t now_ns = reader->snapshot->monotonic_ns;
+	bool is_nearly_idle = old && used_ns < LITTLE_CPU_NS && now_ns < old->cgroup_read_ns + LIMITS_EVERY_NS &&
+			      !strcmp(old->stat.comm, process->stat.comm);
 	/* In version 1 of cgroups, a process that has ended shows as being in the root. */
 	bool keeps_cgroup = old && (!process->stat.is_program || is_nearly_idle);
+	process->cgroup_read_ns = keeps_cgroup ? old->cgroup_read_ns : now_ns;
 	if (!keeps_cgroup && !process->stat.is_kernel_thread)
 		error_free(proc_read(proc_fd, 0, "cgroup", &cgroups, NULL));
 	process->cgroup = read_cgroup(reader, cgroups ?: old ? old->cgroup->cgroups : "");

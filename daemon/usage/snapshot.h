@@ -21,6 +21,7 @@ struct process_reading {
 	int64_t cpu_ns; /* Exact, where stat has only hundredths of a second. */
 	struct process_stat stat;
 	const struct cgroup_reading *cgroup;
+	int64_t cgroup_read_ns; /* On the monotonic clock. */
 	/* How long its threads have waited for a CPU since the snapshot before, or USAGE_NONE. */
 	int64_t runqueue_ns;
 	GHashTable *thread_waits; /* Each thread's total by tid, once they are watched; else NULL. */

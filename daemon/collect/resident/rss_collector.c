@@ -24,7 +24,9 @@ static void on_poll(void *state, const struct poll_result *polled)
 	reader->has_run |= polled->ran;
 	if (!reader->has_run || polled->now_ns < reader->next_ns)
 		return;
-	if (reader->read_ns && polled->cpu_ns < reader->read_cpu_ns + LITTLE_CPU_NS &&
+	/* The user clock leaves out the time of page faults. */
+	bool counts_faults = reader->env->options->clock != RECORD_CLOCK_USER;
+	if (counts_faults && reader->read_ns && polled->cpu_ns < reader->read_cpu_ns + LITTLE_CPU_NS &&
 	    polled->now_ns < reader->read_ns + MAX_SPACING_NS)
 		return;
 	reader->has_run = false;
