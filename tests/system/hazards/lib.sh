@@ -27,10 +27,13 @@ poll_until() {
 }
 
 is_alive() {
-	local stat
-	read -r stat 2>/dev/null <"/proc/$1/stat" || return 1
-	# A main thread that has ended before the others also shows as a zombie.
-	[[ $stat != *') Z '* ]] || [ "$(status_field "$1" Threads)" != 1 ]
+	local stat fields
+	read -r stat 2>/dev/null <"/proc/$1/stat" || { [ -e "/proc/$1" ] && return; } || return 1
+	# A main thread that has ended before the others also shows as a zombie, as does one that another thread's exec
+	# replaces. So the state and the number of threads must come from one reading.
+	# shellcheck disable=SC2206
+	fields=(${stat##*) })
+	[[ ${fields[0]} != Z || ${fields[17]} != 1 ]]
 }
 
 has_ended() { ! is_alive "$1"; }
