@@ -47,7 +47,12 @@ static void gather_crowd(void)
 /* It uses its CPU time in the kernel, much of it on the way to sleep: a tick is often owed while it sleeps. */
 static void in_crowded_poll(void)
 {
-	CHECK(poll(crowd, crowd_size, 10) == 0);
+	int result = poll(crowd, crowd_size, 10);
+	/* Only a living injector can drop the tick that its stop has set free: a documented risk. */
+	if (result < 0 && errno == EINTR && getenv("HAZARD_INJECTOR_DIES"))
+		hazard_window("a tick that was owed to a thread whose injector was killed");
+	else
+		CHECK(result == 0);
 }
 
 static void nap_briefly(void)
