@@ -42,15 +42,32 @@ def read_frame_sizes() -> dict[int, float]:
     return sizes
 
 
+def growth_of(instruction: str) -> float:
+    """The most that it can move the stack pointer down."""
+    if instruction.startswith("push"):
+        return 8
+    if not instruction.endswith(",%rsp") or re.fullmatch(r"lea +-0x\w+\(%rbp\),%rsp", instruction):
+        return 0
+    match = re.fullmatch(r"(add|sub|and) +\$(0x\w+),%rsp", instruction)
+    if not match:
+        return float("inf")
+    operand = int.from_bytes(int(match[2], 16).to_bytes(8, "little"), "little", signed=True)
+    return max({"add": -operand, "sub": operand, "and": -operand - 8}[match[1]], 0)
+
+
 names: dict[int, str] = {}
+growths: dict[int, float] = {}
 calls: dict[int, list[tuple[str, str]]] = {}
 for text in output_of("objdump", "--disassemble", "--no-show-raw-insn"):
     if label := re.fullmatch(r"(\w+) <(.*)>:", text):
         current = int(label[1], 16)
-        names[current], calls[current] = label[2], []
+        names[current], calls[current], growths[current] = label[2], [], 8
     elif branch := re.search(r":\t(call|j\w+)\s+(\S+)", text):
         calls[current].append((branch[1], branch[2]))
-frame_sizes = read_frame_sizes()
+    elif names and ":\t" in text:
+        growths[current] += growth_of(text.split(":\t")[1].strip())
+# A function that aligns its stack has a frame pointer, and its unwind data then gives no size.
+frame_sizes = {start: growths[start] if size == float("inf") else size for start, size in read_frame_sizes().items()}
 
 
 def addresses_of(name: str) -> list[int]:
