@@ -149,6 +149,19 @@ static void renew_lease(const struct collector_env *env)
 }
 
 /*
+ * A process that exits loses its memory first, and is then charged for freeing it, which can take seconds. So its
+ * recording goes on until the exit is reported.
+ */
+static void note_lost_memory(struct recording *recording)
+{
+	CLEANUP(fd_close) int live_fd = -1;
+	CLEANUP(error_free) struct error *no_live_thread = proc_open_live(recording->subject.proc_fd, &live_fd);
+	recording->is_exiting = recording->may_have_execed = no_live_thread;
+	if (!recording->is_exiting)
+		recording_end(recording, END_EXEC, "exec", 0);
+}
+
+/*
  * The kernel is asked about an exec before every periodic flush, whatever the target writes. In between, a system call
  * is saved while ticks keep coming. No read depends on noticing it in time: see target.h.
  */
@@ -164,7 +177,7 @@ static void check_image(struct recording *recording, const struct poll_result *p
 	if (env->memory && agent_has_stopped(env->memory))
 		recording_end(recording, END_LAPSED, "profd was stopped", 0);
 	else if (asks && target_is_gone(env->target))
-		recording_end(recording, END_EXEC, "exec", 0);
+		note_lost_memory(recording);
 	else if (env->memory)
 		renew_lease(env);
 }
@@ -188,7 +201,7 @@ static void poll_started(struct recording *recording, const struct poll_result *
 	if (state->phase == RECORDING_MAPPING &&
 	    (is_overdue || (!maps_history_is_busy(env->maps) && !scripts_is_opening(env->scripts))))
 		recording_begin_to_run(recording, polled->now_ns);
-	if (!state->end) {
+	if (!state->end && !recording->is_exiting) {
 		COLLECTORS_CALL(recording->sink.collectors, poll, polled);
 		command_queue_run(env->commands);
 	}

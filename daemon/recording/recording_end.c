@@ -80,23 +80,11 @@ void recording_poll_draining(struct recording *recording, int64_t now_ns)
 		finish(recording);
 }
 
-static bool has_exited(const struct recording *recording)
-{
-	CLEANUP(fd_close) int live_fd = -1;
-	CLEANUP(error_free) struct error *err = proc_open_live(recording->subject.proc_fd, &live_fd);
-	return err;
-}
-
 void recording_end(struct recording *recording, enum recording_end end, const char *reason, int64_t cpu_ns)
 {
 	pid_t pid = recording->subject.pid;
 	if (recording->state.end)
 		return;
-	/* The memory goes a little before the process does. */
-	if (end == END_EXEC && has_exited(recording)) {
-		end = END_EXIT;
-		reason = "exit";
-	}
 	if (end == END_BROKEN)
 		log_about(LOG_WARNING, pid, "stopped recording %d: %s", pid, reason);
 	if (end == END_ASKED)

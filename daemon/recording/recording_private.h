@@ -28,6 +28,7 @@ struct recording {
 	unsigned outages; /* At the last poll. */
 	bool is_stuck, has_flushed_last;
 	bool may_have_execed; /* It has run since the kernel was last asked. */
+	bool is_exiting; /* Its memory is gone, and no thread has any other. */
 
 	struct identity identity;
 	char service[OPTIONS_TEXT_SIZE];

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# However late the daemon learns that a command has ended, it can still read what the kernel charged for it.
+# However late the daemon learns that a command has ended, and however long the exit takes, it can still read what the
+# kernel charged for it.
 # shellcheck source=tests/system/cpu/lib.sh
 . "$SRCDIR/tests/system/cpu/lib.sh"
 start_daemon
@@ -18,3 +19,12 @@ assert_status 7 wait "$spawned"
 assert_between "$(sql "SELECT total(weight) / $(awk '/^charged/ { print $2 }' out) FROM samples")" 0.95 1.1 \
 	"stored over charged CPU time"
 [ ! -e "/proc/$(<pid)" ] || fail "the command was left as a zombie"
+
+# Each of these spends a third of its time in its exit, where it has no memory any more. The times include profctl's own.
+TIMEFORMAT='%3U + %3S'
+for sampler in agent auto; do
+	{ time profctl run --quiet --sampler $sampler --service slow-$sampler -- "$targets/elusive" exits 2>run.log; } 2>charged
+	assert_between "$(sql "SELECT total(weight) / 1e9 / ($(<charged)) FROM samples WHERE service = 'slow-$sampler'")" 0.93 1.01 \
+		"$sampler: stored over charged CPU time, with a slow exit"
+	assert_sql "SELECT group_concat(end_reason) = 'exit' FROM recordings WHERE service = 'slow-$sampler'"
+done
