@@ -6,12 +6,13 @@ need_ptrace
 
 awk '/^```/ { inside = /sh/; next } inside' "$SRCDIR/docs/gate.md" >recipe.sh
 mkdir base patch
+# benchmark FOLDER MS: the work is given as CPU time, so that a fast machine takes as many samples as a slow one.
 benchmark() {
-	printf '#!/bin/sh\nexec awk "BEGIN { for (i = 0; i < %d; i++) sum += i }"\n' "$2" >"$1/benchmark"
+	printf '#!/bin/sh\nexec "%s" thread %d 1 >/dev/null\n' "$targets/per_request" "$2" >"$1/benchmark"
 	chmod +x "$1/benchmark"
 }
-benchmark base 2000000
-benchmark patch 7000000
+benchmark base 100
+benchmark patch 350
 assert_status 3 sh -e recipe.sh 2>notes.log
 noted 'above --fail-above 20%: the whole rose by .* per run'
 export PROFD_DB=$PWD/gate.db
