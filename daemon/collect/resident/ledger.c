@@ -5,6 +5,9 @@
 
 #define RECENT_CHECKS 3
 #define MAX_RECENT_PAGES 1024
+/* A sampled copy on write stands for those within so many periods of it. The kernel can double the period at a sample. */
+#define COPY_REACH_PERIODS 2
+#define MAX_COPY_REACH_GROUPS 256
 
 struct page_group *ledger_find_group(const struct ledger *ledger, uint64_t number)
 {
@@ -108,6 +111,18 @@ static bool brings_new_page(const struct page_group *group, const struct page_fa
 	       page_set_has(&group->forked, fault->page);
 }
 
+/* Forked pages also stop being shared when the other process ends, so only those near a sample count as copied. */
+static void mark_being_copied(const struct ledger *ledger, const struct page_fault *fault)
+{
+	uint64_t reach = MIN((uint64_t)fault->period * COPY_REACH_PERIODS, MAX_COPY_REACH_GROUPS * GROUP_PAGES);
+	uint64_t last = (fault->page + reach) / GROUP_PAGES;
+	for (uint64_t number = (fault->page - MIN(fault->page, reach)) / GROUP_PAGES; number <= last; number++) {
+		struct page_group *group = ledger_find_group(ledger, number);
+		if (group)
+			group->is_being_copied = true;
+	}
+}
+
 void ledger_add_fault(struct ledger *ledger, const struct page_fault *fault)
 {
 	struct page_group *group = get_group(ledger, fault->page / GROUP_PAGES);
@@ -116,7 +131,8 @@ void ledger_add_fault(struct ledger *ledger, const struct page_fault *fault)
 		return;
 	}
 	page_set_remove(&group->earlier, fault->page);
-	group->is_being_copied |= fault->period > 1 && page_set_has(&group->forked, fault->page);
+	if (fault->period > 1 && page_set_has(&group->forked, fault->page))
+		mark_being_copied(ledger, fault);
 	struct page_sample sample = {use_toucher(ledger, fault->stack),
 				     fault->page,
 				     fault->time_ns,

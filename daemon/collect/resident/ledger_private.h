@@ -28,7 +28,7 @@ struct page_group {
 	struct page_set present, swapped, forked; /* As of the last scan. The first includes the other two. */
 	int64_t empty_ns; /* As in struct blamed_part. */
 	bool is_heap;
-	bool is_being_copied; /* A sampled write has hit a forked page since the last scan. */
+	bool is_being_copied; /* A sampled write has hit a forked page in or near it since the last scan. */
 	GArray *samples; /* Of struct page_sample; NULL until it has had one. */
 };
 

@@ -18,7 +18,7 @@ static struct simulation {
 	GRand *random;
 	int64_t now_ns;
 	uint32_t period;
-	bool present[PAGES], swapped[PAGES];
+	bool present[PAGES], swapped[PAGES], forked[PAGES];
 	int references[OWNERS]; /* An element's address stands for its owner's stack. */
 	int64_t blamed[OWNERS];
 	struct ledger_totals totals;
@@ -34,9 +34,12 @@ static void scan(void)
 	g_autoptr(GArray) pages = g_array_new(FALSE, FALSE, sizeof(struct scanned_pages));
 	for (uint64_t group = 0; group < PAGES / GROUP_PAGES; group++) {
 		struct scanned_pages found = {.group = group};
-		for (uint64_t page = group * GROUP_PAGES; page < (group + 1) * GROUP_PAGES; page++)
+		for (uint64_t page = group * GROUP_PAGES; page < (group + 1) * GROUP_PAGES; page++) {
 			if (sim.present[page])
 				page_set_add(sim.swapped[page] ? &found.swapped : &found.resident, page);
+			if (sim.forked[page])
+				page_set_add(&found.forked, page);
+		}
 		if (page_set_count(found.resident) || page_set_count(found.swapped))
 			g_array_append_val(pages, found);
 	}
@@ -203,6 +206,30 @@ static void the_end_of_a_burst_of_huge_pages_is_blamed(UNUSED void **state)
 	end();
 }
 
+/* On a fast machine a period is longer than a group, so some groups have no sample. */
+static void copies_between_distant_samples_are_blamed(UNUSED void **state)
+{
+	const uint64_t all = 64 * GROUP_PAGES, copied = 16 * GROUP_PAGES;
+	for (uint32_t period = 100; period <= 2000; period += 100) {
+		begin(1, period);
+		touch(NOBODY, 0, all);
+		memset(sim.forked, true, all);
+		scan();
+		memset(sim.forked, false, copied);
+		/* The child has written to these, so they are no longer shared either. */
+		memset(&sim.forked[all - copied], false, copied);
+		for (uint64_t page = period - 1; page < copied; page += period) {
+			sim.references[LEAK]++;
+			ledger_add_fault(sim.ledger,
+					 &(struct page_fault){page, ++sim.now_ns, period, false, &sim.references[LEAK]});
+		}
+		scan();
+		assert_int_equal(sim.blamed[LEAK], copied);
+		assert_int_equal(sim.totals.earlier, all - copied);
+		end();
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -212,6 +239,7 @@ int main(void)
 		cmocka_unit_test(a_fault_on_a_mapped_page_moves_no_blame),
 		cmocka_unit_test(pages_with_no_fault_are_not_blamed_on_an_old_neighbour),
 		cmocka_unit_test(the_end_of_a_burst_of_huge_pages_is_blamed),
+		cmocka_unit_test(copies_between_distant_samples_are_blamed),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
