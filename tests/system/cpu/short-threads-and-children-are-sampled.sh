@@ -10,6 +10,7 @@ start_daemon
 
 # assert_accounted SERVICE CHARGED_NS
 assert_accounted() {
+	sql "SELECT service, cause, amount, message FROM notes WHERE service = '$1'"
 	assert_between "$(sql "SELECT 1.0 * sum(weight) / $2 FROM samples WHERE service = '$1'")" 0.97 1.03 \
 		"$1: stored over charged CPU time"
 	# An inherited clock cannot sample the exit of a child. That share has bounds of its own, below.
