@@ -8,10 +8,13 @@
 
 /* On a machine that starts processes all the time, the records are read on this grid and wake nobody. */
 #define READ_INTERVAL_NS (100 * NS_PER_MS)
-/* A ring that can wake the daemon costs the writer of each record an interrupt. Past this many a second, it does not.
+/*
+ * A ring that can wake the daemon costs the writer of each record an interrupt. That is allowed for 100 records a
+ * second, and for a burst of 2,000, such as a shell script makes. Past that, the ring wakes nobody until the allowance
+ * is whole again.
  */
-#define MAX_WAKING_RECORDS 100
-#define CROWDED_FOR_NS (60 * NS_PER_S)
+#define WAKING_RECORD_NS (10 * NS_PER_MS)
+#define ALLOWANCE_NS (2000 * WAKING_RECORD_NS)
 
 struct task_watch {
 	sd_event *event;
@@ -26,8 +29,8 @@ struct task_watch {
 	struct perf_stream *stream;
 	sd_event_source *timer;
 	bool has_new_records;
-	unsigned record_count;
-	int64_t counted_since_ns, crowded_until_ns;
+	int64_t repaid_ns; /* When the allowance for waking records will be whole again. */
+	bool is_crowded; /* It has been used up, and is not whole yet. */
 	bool can_wake; /* The rings that are open. */
 };
 
@@ -45,12 +48,9 @@ static void on_record(void *context, const struct perf_record *record)
 	/* Opening the events anew has every process examined, in jobs whose threads would make a crowd again. */
 	if (record->kind != PERF_KIND_LOST && record->pid == watch->own_pid)
 		return;
-	if (record->time_ns > watch->counted_since_ns + NS_PER_S) {
-		watch->counted_since_ns = record->time_ns;
-		watch->record_count = 0;
-	}
-	if (++watch->record_count > MAX_WAKING_RECORDS)
-		watch->crowded_until_ns = record->time_ns + CROWDED_FOR_NS;
+	int64_t used_ns = MAX(watch->repaid_ns - record->time_ns, 0) + WAKING_RECORD_NS;
+	watch->is_crowded |= used_ns > ALLOWANCE_NS;
+	watch->repaid_ns = record->time_ns + MIN(used_ns, ALLOWANCE_NS);
 	if (record->kind == PERF_KIND_LOST)
 		watch->changed(watch->context, 0);
 	pid_t pid = record->kind == PERF_KIND_FORK ? record->parent.pid : record->pid;
@@ -76,7 +76,8 @@ static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void
 	struct task_watch *watch = context;
 	perf_stream_read(watch->stream);
 	on_read(watch);
-	if (watch->can_wake != (clock_monotonic_ns() >= watch->crowded_until_ns))
+	watch->is_crowded &= clock_monotonic_ns() < watch->repaid_ns;
+	if (watch->can_wake == watch->is_crowded)
 		open_events(watch);
 	return 0;
 }
@@ -138,7 +139,7 @@ static void open_events(struct task_watch *watch)
 {
 	static const struct job_calls calls = {.run = run_opening, .done = on_opened, .shares_thread = true};
 	close_events(watch);
-	watch->can_wake = clock_monotonic_ns() >= watch->crowded_until_ns;
+	watch->can_wake = !watch->is_crowded;
 	watch->opening = g_new(struct watch_opening, 1);
 	*watch->opening = (struct watch_opening){
 		.watch = watch, .directory = watch->cgroup ? cgroup_perf_directory(watch->cgroup) : NULL};

@@ -13,7 +13,7 @@
 #define LINGER_NS (2 * NS_PER_S)
 #define RETRY_LINGER_NS (60 * NS_PER_S) /* Unless it is due for another attempt within this time. */
 #define MAX_DESCRIBE_FAILURES 4
-#define SWEEP_US (3 * G_USEC_PER_SEC)
+#define SWEEP_NS (3 * NS_PER_S)
 /* How long a command waits for names and for lines, counted from when they were requested. */
 #define NAMES_TIMEOUT_NS (30 * NS_PER_S)
 #define LINES_TIMEOUT_NS (10 * NS_PER_S)
@@ -54,6 +54,13 @@ struct description {
 static void arm(sd_event_source *timer, uint64_t delay_us)
 {
 	sd_event_source_set_time(timer, g_get_monotonic_time() + delay_us);
+	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+/* On a grid, so that it shares a wake-up with the daemon's other timers. */
+static void arm_on_grid(sd_event_source *timer, int64_t period_ns)
+{
+	sd_event_source_set_time(timer, clock_next_multiple_ns(clock_monotonic_ns(), period_ns) / NS_PER_US);
 	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
@@ -133,11 +140,10 @@ static void on_unnamed(void *context, const char *identity, const uint64_t *addr
 		return;
 	name_queue_add(symbols->names, module, addresses, count);
 	name_queue_add(symbols->lines, module, addresses, count);
-	int64_t now_ns = clock_monotonic_ns();
-	if (now_ns < module->opened_ns + NEW_MODULE_NS)
+	if (clock_monotonic_ns() < module->opened_ns + NEW_MODULE_NS)
 		start_queues(symbols);
 	else if (sd_event_source_get_enabled(symbols->gather, NULL) == 0)
-		arm(symbols->gather, (clock_next_multiple_ns(now_ns, GATHER_NS) - now_ns) / NS_PER_US);
+		arm_on_grid(symbols->gather, GATHER_NS);
 }
 
 static gboolean is_released(UNUSED void *key, void *value, void *before_ns)
@@ -146,7 +152,7 @@ static gboolean is_released(UNUSED void *key, void *value, void *before_ns)
 	int64_t needed_ns = module->released_ns;
 	for (size_t i = 0; i < G_N_ELEMENTS(module->attempts); i++)
 		if (module->attempts[i].retry_ns < module->released_ns + RETRY_LINGER_NS)
-			needed_ns = MAX(needed_ns, module->attempts[i].retry_ns + SWEEP_US * NS_PER_US);
+			needed_ns = MAX(needed_ns, module->attempts[i].retry_ns + SWEEP_NS);
 	return !module->references && needed_ns < *(const int64_t *)before_ns;
 }
 
@@ -184,7 +190,7 @@ static int on_sweep(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void
 	struct symbols *symbols = context;
 	struct sweep sweep = {symbols, clock_monotonic_ns() - LINGER_NS};
 	if (g_hash_table_size(symbols->modules) > (symbols->vdso ? 1 : 0))
-		arm(symbols->sweep, SWEEP_US);
+		arm_on_grid(symbols->sweep, SWEEP_NS);
 	g_hash_table_foreach(symbols->modules, retry_if_due, symbols);
 	if (!symbols->sweeping && g_hash_table_find(symbols->modules, is_released, &sweep.released_before_ns)) {
 		symbols->sweeping = g_memdup2(&sweep, sizeof(sweep));
@@ -283,7 +289,7 @@ struct module *symbols_open_module(struct symbols *symbols, int fd, const char *
 	module = module_new(fd, path, root_fd);
 	g_hash_table_insert(symbols->modules, &module->version, module);
 	if (sd_event_source_get_enabled(symbols->sweep, NULL) == 0)
-		arm(symbols->sweep, SWEEP_US);
+		arm_on_grid(symbols->sweep, SWEEP_NS);
 	describe(symbols, module);
 	return module;
 }

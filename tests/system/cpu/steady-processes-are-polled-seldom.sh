@@ -23,6 +23,12 @@ wakes_seldom() {
 }
 wait_until wakes_seldom
 
+# A script that runs some commands elsewhere on the machine ends the quiet only while it runs.
+in_machine bash -c 'for _ in {1..200}; do /bin/true; done' &
+wait $!
+sleep 0.5
+wakes_seldom || fail "a short burst of other processes made the daemon wake often"
+
 kill -USR1 "$target"
 wait_until grep -q charged target.log
 profctl detach "$target"
