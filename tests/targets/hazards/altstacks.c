@@ -2,8 +2,6 @@
  * Uses sigaltstack() and SA_ONSTACK in every way, and checks that it reads back what it set. It must not import
  * makecontext(), which would tell profd that it needs a stack.
  */
-#include <sys/auxv.h>
-
 #include "agent/signal_stack.h"
 #include "tests/targets/hazards/hazard.h"
 
@@ -14,6 +12,12 @@
 static __thread stack_t expected = {.ss_flags = SS_DISABLE};
 static char *fault_page;
 static size_t stack_bytes = STACK_BYTES, handler_bytes;
+
+/* The size of a signal frame, without the 8 KiB for AMX, which no thread here uses. */
+static size_t frame_bytes(void)
+{
+	return sysconf(_SC_MINSIGSTKSZ) % 8192;
+}
 
 static void set_stack(void *start, size_t size, int flags)
 {
@@ -90,8 +94,7 @@ static void fault_and_burn(void)
 /* The handler leaves no room for a second signal frame. */
 static void fill_stack_on(int signal)
 {
-	size_t frame_bytes = getauxval(AT_MINSIGSTKSZ) % 8192;
-	handler_bytes = (stack_bytes - frame_bytes - 256) / 512 * 512;
+	handler_bytes = (stack_bytes - frame_bytes() - 256) / 512 * 512;
 	fault_page = map_guarded(PAGE);
 	set_stack(map_guarded(stack_bytes), stack_bytes, 0);
 	catch_signal(signal, use_stack, SA_ONSTACK);
@@ -169,7 +172,7 @@ static void share_stack(void)
 
 static void use_tiny_stack(void)
 {
-	size_t size = getauxval(AT_MINSIGSTKSZ) % 8192 + 512;
+	size_t size = frame_bytes() + 512;
 	set_stack(map_guarded(2 * PAGE), size, 0);
 }
 
@@ -217,7 +220,7 @@ static void fill_stack_later(void)
 {
 	static int done;
 	if (done == 0 && hazard_phase == 1) {
-		handler_bytes = (STACK_BYTES - getauxval(AT_MINSIGSTKSZ) % 8192 - 256) / 512 * 512;
+		handler_bytes = (STACK_BYTES - frame_bytes() - 256) / 512 * 512;
 		catch_signal(SIGUSR1, use_stack, SA_ONSTACK);
 	}
 	done = hazard_phase;
