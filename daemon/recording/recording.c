@@ -11,6 +11,8 @@
 #define STUCK_NS (5 * NS_PER_S)
 /* Readers count only the time up to its latest row as recorded, so an idle recording puts one too. */
 #define IDLE_ROW_NS (29 * NS_PER_S)
+/* An exit that has used no CPU time for this long is waiting, as for a file system, and may never end. */
+#define STALLED_EXIT_NS NS_PER_S
 
 void recording_wake(void *context)
 {
@@ -150,15 +152,17 @@ static void renew_lease(const struct collector_env *env)
 
 /*
  * A process that exits loses its memory first, and is then charged for freeing it, which can take seconds. So its
- * recording goes on until the exit is reported.
+ * recording goes on until the exit is reported, or stalls.
  */
-static void note_lost_memory(struct recording *recording)
+static void note_lost_memory(struct recording *recording, int64_t now_ns)
 {
 	CLEANUP(fd_close) int live_fd = -1;
 	CLEANUP(error_free) struct error *no_live_thread = proc_open_live(recording->subject.proc_fd, &live_fd);
 	recording->is_exiting = recording->may_have_execed = no_live_thread;
 	if (!recording->is_exiting)
 		recording_end(recording, END_EXEC, "exec", 0);
+	else if (now_ns > recording->ran_ns + STALLED_EXIT_NS)
+		recording_end(recording, END_EXIT, "exit", 0);
 }
 
 /*
@@ -172,12 +176,13 @@ static void check_image(struct recording *recording, const struct poll_result *p
 	bool has_ticked = ticked_ns != recording->ticked_ns;
 	recording->ticked_ns = ticked_ns;
 	recording->may_have_execed |= polled->ran;
+	recording->ran_ns = polled->ran ? polled->now_ns : recording->ran_ns;
 	bool asks = recording->may_have_execed && (!has_ticked || polled->now_ns >= recording->next_flush_ns);
 	recording->may_have_execed &= !asks;
 	if (env->memory && agent_has_stopped(env->memory))
 		recording_end(recording, END_LAPSED, "profd was stopped", 0);
 	else if (asks && target_is_gone(env->target))
-		note_lost_memory(recording);
+		note_lost_memory(recording, polled->now_ns);
 	else if (env->memory)
 		renew_lease(env);
 }

@@ -89,6 +89,11 @@ void recording_end(struct recording *recording, enum recording_end end, const ch
 		log_about(LOG_WARNING, pid, "stopped recording %d: %s", pid, reason);
 	if (end == END_ASKED)
 		recording->env.cpu_ns = cpu_ns;
+	/* There is no agent left to stop, and no thread that could be stopped for it. */
+	if (end == END_ASKED && recording->is_exiting) {
+		end = END_EXIT;
+		reason = "exit";
+	}
 	recording->state.end = end;
 	recording->state.end_reason = g_strdup(reason);
 	recording->complains_ns = clock_monotonic_ns() + SLOW_END_NS;

@@ -24,6 +24,7 @@ struct recording {
 	struct jit *jit;
 
 	int64_t ticked_ns, next_flush_ns, fast_until_ns, drained_ns, complains_ns;
+	int64_t ran_ns; /* The last poll that found its CPU clock moved on. */
 	int64_t behind_ns; /* A time up to which it has not flushed yet, or 0. */
 	unsigned outages; /* At the last poll. */
 	bool is_stuck, has_flushed_last;

@@ -16,7 +16,7 @@ add_coverage() {
 	add_round "$1: stored, % of the kernel's total" "$(sql "SELECT 100.0 * sum(weight) / $3 FROM samples WHERE service = '$2'")"
 	add_round "$1: on complete stacks, %" "$(sql "SELECT 100 * total(weight * (complete AND leaf != '[unknown]')) / sum(weight)
 		FROM samples JOIN stacks ON stacks.id = stack_id WHERE service = '$2'")"
-	add_round "$1: of which [process exit], %" "$(sql "SELECT 100 * total(weight * (leaf = '[process exit]')) / sum(weight)
+	add_round "$1: on [process exit], %" "$(sql "SELECT 100 * total(weight * (leaf = '[process exit]')) / sum(weight)
 		FROM samples WHERE service = '$2'")"
 }
 

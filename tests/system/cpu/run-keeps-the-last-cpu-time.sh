@@ -22,7 +22,8 @@ assert_between "$(sql "SELECT total(weight) / $(awk '/^charged/ { print $2 }' ou
 
 # Each of these spends a third of its time in its exit, where it has no memory any more. The times include profctl's own.
 TIMEFORMAT='%3U + %3S'
-for sampler in agent auto; do
+for sampler in agent auto perf; do
+	[ $sampler != perf ] || can_use_perf_events || { skip_part "perf events are not permitted" && continue; }
 	{ time profctl run --quiet --sampler $sampler --service slow-$sampler -- "$targets/elusive" exits 2>run.log; } 2>charged
 	assert_between "$(sql "SELECT total(weight) / 1e9 / ($(<charged)) FROM samples WHERE service = 'slow-$sampler'")" 0.93 1.01 \
 		"$sampler: stored over charged CPU time, with a slow exit"

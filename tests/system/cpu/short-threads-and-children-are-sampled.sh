@@ -34,6 +34,9 @@ done
 # Children of one size take equally long to exit, however long they have worked.
 exit_share() { share_of "$1" "leaf = '[process exit]'"; }
 assert_between "$(exit_share fork-1)" 0.01 0.2 "share of exits after 1 ms"
+for ms in 5 50; do
+	assert_between "$(share_of fork-$ms "complete AND leaf != '[unknown]'")" 0.9 1 "fork-$ms: share on complete stacks alone"
+done
 assert_between "$(exit_share fork-50)" 0 0.03 "share of exits after 50 ms"
 assert_sql "SELECT sum(count) + sum(complete) = 0 FROM samples JOIN stacks ON stacks.id = stack_id
 	WHERE leaf = '[process exit]'"

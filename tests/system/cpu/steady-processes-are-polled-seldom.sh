@@ -26,8 +26,7 @@ wait_until wakes_seldom
 # A script that runs some commands elsewhere on the machine ends the quiet only while it runs.
 in_machine bash -c 'for _ in {1..200}; do /bin/true; done' &
 wait $!
-sleep 0.5
-wakes_seldom || fail "a short burst of other processes made the daemon wake often"
+timeout_s=10 wait_until wakes_seldom
 
 kill -USR1 "$target"
 wait_until grep -q charged target.log

@@ -24,6 +24,10 @@ for name in killed running; do
 	ctl attach --heap "$spawned"
 	declare "$name=$spawned"
 done
+# The exit of this one waits to close a file.
+start_target steady 3<"$fuse/memory"
+closing=$target
+ctl attach "$closing"
 start_target steady
 healthy=$target
 ctl attach "$healthy"
@@ -32,11 +36,13 @@ ctl list >/dev/null
 touch hang
 kill -USR1 "${stuck[@]}"
 # shellcheck disable=SC2154
-kill -KILL "$killed"
+kill -KILL "$killed" "$closing"
 is_held() { grep -q "^held $1 " fuse.log; }
 wait_until is_held "${stuck[0]}"
 has_thread_held() { grep -qf <(find "/proc/$1/task" -mindepth 1 -maxdepth 1 -printf '^held %f \n') fuse.log; }
 wait_until has_thread_held "${stuck[1]}"
+wait_until is_held "$closing"
+wait_until sql_true "SELECT end_reason = 'exit' FROM recordings WHERE pid = $closing"
 
 # A reader makes the daemon flush every recording, and so touch every target.
 ctl list >/dev/null || fail "the daemon does not answer"
