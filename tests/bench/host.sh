@@ -7,7 +7,7 @@
 # shellcheck source=tests/bench/rounds.sh
 . "$SRCDIR/tests/bench/rounds.sh"
 need perf redis-server redis-benchmark
-window_ms=${WINDOW_MS:-$(pick 30000 3000)}
+window_ms=${WINDOW_MS:-$(pick 15000 3000)}
 rounds=${ROUNDS:-$(pick 5 1)}
 cores=$(nproc)
 
@@ -63,7 +63,7 @@ measure "busy redis"
 echo "Usage alone" >&2
 start_service
 for ((round = 0; round < rounds; round++)); do
-	add_daemon_load "usage of ${BENCH_PROCESSES:-300} processes" sleep "$(pick 30 10)"
+	add_daemon_load "usage of ${BENCH_PROCESSES:-300} processes" sleep 10
 done
 stop_daemon
 

@@ -62,7 +62,7 @@ measure_bad_stacks() {
 	local name=$1 version=$minor lost=0 total complete impossible
 	start_program taskset -c "$target_cpu" "$python" "$programs/chains.py" run
 	start_profiler "$name" "$target"
-	sleep "$(pick 60 2)"
+	sleep "$(pick 20 2)"
 	stop_profiler "$target"
 	kill "$target"
 	if [ "$name" = profd ]; then

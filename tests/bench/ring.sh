@@ -40,7 +40,7 @@ measure() {
 
 for mode in thread fork; do
 	for ms in 1 5 50; do
-		measure "a $mode for each request of $ms ms" "$targets/per_request" $mode $ms $(($(pick 4000 500) / ms))
+		measure "a $mode for each request of $ms ms" "$targets/per_request" $mode $ms $(($(pick 2500 500) / ms))
 	done
 done
 
@@ -57,7 +57,7 @@ serve_round() {
 for mode in thread fork; do
 	figure="a $mode for each request of 1 ms, in a cgroup of its own"
 	: >target.log
-	spawn in_service "$targets/per_request" $mode 1 "$(pick 4000 1000)" wait >>target.log
+	spawn in_service "$targets/per_request" $mode 1 "$(pick 2500 1000)" wait >>target.log
 	target=$spawned
 	wait_until grep -qx ready target.log
 	for ((round = 0; round < rounds; round++)); do

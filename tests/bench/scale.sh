@@ -2,6 +2,7 @@
 # The cost of recording one load at the usual number of threads, modules and frames, and at ten times each.
 # shellcheck source=tests/bench/lib.sh
 . "$SRCDIR/tests/bench/lib.sh"
+window_ms=${WINDOW_MS:-$(pick 3000 1500)}
 
 cc -O2 -g -fPIC -DLIBRARY -c -o burn.o "$SRCDIR/tests/targets/scale.c"
 for ((i = 1; i <= 400; i++)); do ld -shared --eh-frame-hdr --build-id="0x$(printf %040x $i)" -o "lib$i.so" burn.o; done

@@ -5,6 +5,7 @@
 . "$SRCDIR/tests/system/lib.sh"
 # shellcheck source=tests/bench/rounds.sh
 . "$SRCDIR/tests/bench/rounds.sh"
+window_ms=${WINDOW_MS:-$(pick 3000 1500)}
 start_daemon
 
 # measure THREADS BESIDE
