@@ -4,14 +4,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 
 #include "common/clock.h"
 #include "daemon/inject/regs.h"
+#include "daemon/inject/rseq.h"
 #include "daemon/inject/stale_tick.h"
 #include "daemon/inject/stub.h"
-
-#define GET_RSEQ_CONFIGURATION 0x420f /* A ptrace request that glibc 2.34 does not name. */
 
 #define STEP_DEADLINE_NS (5 * NS_PER_S)
 
@@ -45,34 +43,6 @@ static struct error *reach_event_stop(struct tracer *tracer, struct stop stop)
 		stop = tracer_wait(tracer, stop.tid, deadline_ns);
 	}
 	return NULL;
-}
-
-bool tracee_can_abort_rseq(void)
-{
-	struct utsname names;
-	return !uname(&names) && strverscmp(names.release, "5.13") >= 0;
-}
-
-/* A restartable sequence counts on being aborted when it is preempted, and the kernel will only see our pc. */
-static void abort_rseq(struct tracee *tracee)
-{
-	/* The kernel's struct ptrace_rseq_configuration, which glibc 2.34 lacks. */
-	struct {
-		uint64_t rseq_abi_pointer;
-		uint32_t rseq_abi_size, signature, flags, padding;
-	} registered = {0};
-	struct {
-		uint32_t version, flags;
-		uint64_t start, length, abort;
-	} section;
-	uint64_t section_addr = 0;
-	if (ptrace(GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(registered), &registered) <= 0 ||
-	    !registered.rseq_abi_pointer ||
-	    pread(tracee->mem_fd, &section_addr, 8, (off_t)registered.rseq_abi_pointer + 8) != 8 || !section_addr ||
-	    pread(tracee->mem_fd, &section, sizeof(section), (off_t)section_addr) != sizeof(section))
-		return;
-	if (cpu_pc(&tracee->saved_regs) - section.start < section.length)
-		cpu_set_pc(&tracee->saved_regs, section.abort);
 }
 
 /* The stop itself makes a timed sleep go on through restart_syscall, which a list of allowed calls can lack. */
@@ -130,7 +100,7 @@ static struct error *inspect(struct tracee *tracee)
 	/* After the exec of a launched command, this is the first chance to open it. */
 	TRY(target_open(tracer_target(tracee->tracer)));
 	tracee->mem_fd = target_mem_fd(tracer_target(tracee->tracer));
-	abort_rseq(tracee);
+	rseq_abort(tracee->tid, tracee->mem_fd, &tracee->saved_regs);
 	return NULL;
 }
 

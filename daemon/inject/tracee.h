@@ -20,9 +20,6 @@ struct tracee {
 	bool is_lost; /* It missed a deadline in the middle of a step. The stub will restore it without us. */
 };
 
-/* Whether the kernel lets a tracer find the restartable sequence that a thread is in. */
-bool tracee_can_abort_rseq(void);
-
 /* Takes a thread from any stop, delivering a signal that it stopped for. On failure nothing is held. */
 MUST_USE struct error *tracee_hold(struct tracer *tracer, struct stop stop, struct tracee *ret);
 /* Lets it go on as it was. Does nothing if none is held. */

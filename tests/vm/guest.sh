@@ -28,7 +28,11 @@ for test in "${tests[@]}"; do
 	case $? in
 	0) echo "PASS: $test ($SECONDS s)" && passed=$((passed + 1)) && sed -n 's/^SKIP: /    left out: /p' /tmp/output ;;
 	77) echo "$(tail -n 1 /tmp/output): $test" && skipped=$((skipped + 1)) ;;
-	*) echo "FAIL: $test ($SECONDS s)" && failed=$((failed + 1)) && tail -n 60 /tmp/output | sed 's/^/    /' ;;
+	*)
+		echo "FAIL: $test ($SECONDS s)"
+		failed=$((failed + 1))
+		{ tail -n 60 /tmp/output && dmesg | grep -A1 'segfault\|traps:' | tail -n 6; } | sed 's/^/    /'
+		;;
 	esac
 done
 echo "check-vm: $passed passed, $failed failed, $skipped skipped"

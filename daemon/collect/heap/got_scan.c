@@ -5,8 +5,8 @@
 #include "daemon/collect/heap/arch/arch.h"
 #include "daemon/collect/heap/plan.h"
 #include "daemon/inject/image.h"
+#include "daemon/inject/rseq.h"
 #include "daemon/inject/stack_bounds.h"
-#include "daemon/inject/tracee.h"
 
 static struct error *describe_libc(struct agent_connection *conn, const struct loader_list *list,
 				   const struct maps *maps)
@@ -16,7 +16,7 @@ static struct error *describe_libc(struct agent_connection *conn, const struct l
 	struct agent_heap_layout layout = {.loader_state_addr = list->state_addr};
 	layout.main_stack = stack_bounds_of_main(conn, maps);
 	layout.rseq_offset =
-		HAVE_SECTIONS && tracee_can_abort_rseq() ? loader_rseq_offset(target_mem_fd(conn->target), list) : 0;
+		HAVE_SECTIONS && rseq_is_reported() ? loader_rseq_offset(target_mem_fd(conn->target), list) : 0;
 	for (guint i = 0; i < list->modules->len; i++) {
 		const struct linkage *linkage = ((const struct loaded *)list->modules->pdata[i])->linkage;
 		if (!(linkage->flags & LINKAGE_IS_LIBC) || !linkage->definitions[HEAP_FUNCTION_MALLOC].address)

@@ -5,7 +5,8 @@
 
 #define RECENT_CHECKS 3
 #define MAX_RECENT_PAGES 1024
-/* A sampled copy on write stands for those within so many periods of it. The kernel can double the period at a sample. */
+/* A sampled copy on write stands for those within so many periods of it. The kernel can double the period at a sample.
+ */
 #define COPY_REACH_PERIODS 2
 #define MAX_COPY_REACH_GROUPS 256
 

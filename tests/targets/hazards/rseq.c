@@ -6,15 +6,32 @@
 
 #include "tests/targets/hazards/hazard.h"
 
-static void need_rseq(void)
+static struct rseq *area;
+
+static void use_glibcs_area(void)
 {
 	if (__rseq_size == 0)
 		hazard_skip("the C library has not registered rseq");
+	area = (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset);
+}
+
+/* As tcmalloc does. A thread can have only one, so glibc must not register its own. */
+static void use_own_area(void)
+{
+	static __thread struct {
+		struct rseq area;
+		char others[20000];
+	} variables;
+	if (__rseq_size)
+		CHECK(setenv("GLIBC_TUNABLES", "glibc.pthread.rseq=0", 1) == 0 &&
+		      execv(hazard_argv[0], hazard_argv) == 0);
+	area = &variables.area;
+	if (syscall(SYS_rseq, area, 32, 0, RSEQ_SIG))
+		hazard_skip("the kernel has no rseq");
 }
 
 static NOINLINE void in_sequence(void)
 {
-	struct rseq *area = (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset);
 	int unprotected = 0;
 	__asm__ volatile(".pushsection .data; .balign 32; 9: .long 0, 0; .quad 1f, 3f - 1f, 4f; .popsection;"
 			 "mov $300000, %%ecx; lea 9b(%%rip), %%rax; mov %%rax, %[section];"
@@ -28,5 +45,8 @@ static NOINLINE void in_sequence(void)
 	CHECK(!unprotected);
 }
 
-static const struct variant variants[] = {{"section", need_rseq, in_sequence}};
+static const struct variant variants[] = {
+	{"section", use_glibcs_area, in_sequence},
+	{"own-area", use_own_area, in_sequence},
+};
 HAZARD_MAIN(variants)

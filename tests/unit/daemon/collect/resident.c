@@ -220,8 +220,8 @@ static void copies_between_distant_samples_are_blamed(UNUSED void **state)
 		memset(&sim.forked[all - copied], false, copied);
 		for (uint64_t page = period - 1; page < copied; page += period) {
 			sim.references[LEAK]++;
-			ledger_add_fault(sim.ledger,
-					 &(struct page_fault){page, ++sim.now_ns, period, false, &sim.references[LEAK]});
+			ledger_add_fault(sim.ledger, &(struct page_fault){page, ++sim.now_ns, period, false,
+									  &sim.references[LEAK]});
 		}
 		scan();
 		assert_int_equal(sim.blamed[LEAK], copied);
