@@ -15,7 +15,11 @@ subject=    # The current target and variant, which also name its mailbox and it
 windows=$SRCDIR/tests/system/hazards/windows
 
 : >events # What each target went through, and the windows that it hit; see windows.awk.
-mkfifo silence # Nothing writes to it, so a read with a timeout sleeps without starting a process.
+
+# A read of this with a timeout sleeps without starting a process. Bash has been seen to miss the timeout and wait for
+# ever, so a line comes every few seconds.
+mkfifo silence
+spawn sh -c 'while sleep 5; do echo 1<>silence; done' >/dev/null 2>&1
 
 # Like wait_until, but polls every 3 ms. Use it for conditions that start no process.
 poll_until() {
