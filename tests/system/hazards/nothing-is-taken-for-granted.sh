@@ -42,10 +42,11 @@ for subject in "${changes[@]}"; do
 	change_and_survive
 done
 
-# Putting the handler back before every tick loses none of them.
+# Putting the handler back before every tick loses none of them. A tick that is a whole period late then lacks its count
+# of overruns, so the period has to be longer than the machine's delays.
 for variant in signal sysv_signal; do
 	start_hazard restores "$variant"
-	attach "$target"
+	attach --hz $((250 / ${HAZARD_SLOWNESS:-1})) "$target"
 	wait_until recording_has "$target" '.samples >= 300'
 	detach "$target"
 	finish_hazard
