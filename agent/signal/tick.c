@@ -85,7 +85,8 @@ static void note_cost(struct shared_thread *thread, uint64_t elapsed_ns)
 	thread->last_cost_ns = elapsed;
 	thread->mean_cost_ns = (thread->mean_cost_ns * UINT64_C(7) + cost) / 8;
 	state_count(&agent_live.shared->timed_ns, cost);
-	state_count(&agent_live.shared->timed_samples, 1);
+	/* A thread's first timing has none before it, and so gives no cost. */
+	state_count(&agent_live.shared->timed_samples, cost != 0);
 }
 
 /* Only a signal stack can be this full, since a thread that is short of its own gets one. */
