@@ -76,10 +76,10 @@ done
 cat >Makefile <<TEXT
 all: \$(notdir \$(patsubst %.c,%.o,\$(wildcard $SRCDIR/tests/targets/hazards/$(pick '' s)*.c)))
 %.o: $SRCDIR/tests/targets/hazards/%.c
-	cc -O2 -w -D_GNU_SOURCE -I$SRCDIR -c \$< -o /dev/null
+	cc -O2 -w -D_GNU_SOURCE -I$SRCDIR -I$SRCDIR/agent/sdk -c \$< -o /dev/null
 TEXT
 cat >build <<'TEXT'
-MAKEFLAGS= make -s -j2
+MAKEFLAGS= make -s -j2 || exit
 times >spent
 sed 's,[ms], ,g' spent | awk '{ s += $1 * 60 + $2 + $3 * 60 + $4 } END { printf "charged %.0f\n", s * 1e9 }'
 TEXT

@@ -7,6 +7,9 @@ window_ms=${WINDOW_MS:-$(pick 3000 1500)}
 cc -O2 -g -fPIC -DLIBRARY -c -o burn.o "$SRCDIR/tests/targets/scale.c"
 for ((i = 1; i <= 400; i++)); do ld -shared --eh-frame-hdr --build-id="0x$(printf %040x $i)" -o "lib$i.so" burn.o; done
 
+# The agent times one sample in four, so with many threads it takes a while to have two timings of one.
+has_cost() { profctl status --format json | jq -e '.[0].cost_percent' >/dev/null; }
+
 # measure THREADS MODULES FRAMES WINDOWS: with a new daemon and a new target.
 measure() {
 	local libraries began before_us window figure="$1 threads, $2 modules, $3 frames"
@@ -25,6 +28,7 @@ measure() {
 	wait_a_window
 	add_round "$figure: daemon's CPU in the first window, ms" "($(daemon_cpu_us) - $before_us) / 1e3"
 	for ((window = 0; window < $4; window++)); do add_daemon_load "$figure: daemon and workers"; done
+	wait_until has_cost
 	add_round "$figure: agent, µs a sample" "$(profctl status --format json | jq '.[0].cost_percent * 1e4 / 99')"
 	add_round "$figure: daemon and workers, MB" "$(daemon_memory_mb)"
 	profctl report >/dev/null 2>&1
