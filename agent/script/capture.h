@@ -12,7 +12,9 @@
 #include "agent/signal_safe.h"
 
 #define SCRIPT_SCRATCH_WORDS 16
-#define SCRIPT_HINT_WORDS 512
+/* The agent walks the few threads that run. The daemon walks all that wait, and has the memory for their hints. */
+#define SCRIPT_IS_IN_DAEMON __STDC_HOSTED__
+#define SCRIPT_HINT_WORDS (SCRIPT_IS_IN_DAEMON ? 16384 : 512)
 
 enum script_source {
 	SCRIPT_IN_THREAD, /* The agent: all memory is of the instant of the sample. */

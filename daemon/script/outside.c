@@ -7,6 +7,7 @@
 
 /* No page is smaller, so a block can be read whole or not at all. */
 #define BLOCK_BYTES 4096
+/* Past this many, words are read one by one. A list of 10,000 threads lies in more. */
 #define MAX_BLOCKS 4096
 /* A copy may end before the stack does. What lies just beyond it has changed since, and must not be read. */
 #define BYTES_BEYOND_COPY (64 * 1024UL)
@@ -35,8 +36,7 @@ struct script_reader {
 static const uint64_t *block_at(struct script_reader *reader, uint64_t start)
 {
 	void *block = NULL;
-	if (g_hash_table_lookup_extended(reader->blocks, GSIZE_TO_POINTER(start), NULL, &block) ||
-	    g_hash_table_size(reader->blocks) >= MAX_BLOCKS)
+	if (g_hash_table_lookup_extended(reader->blocks, GSIZE_TO_POINTER(start), NULL, &block))
 		return block;
 	block = g_malloc(BLOCK_BYTES);
 	if (target_read(reader->scripts->process.target, start, block, BLOCK_BYTES) != BLOCK_BYTES)
@@ -62,7 +62,11 @@ bool script_read(struct script_capture *capture, uint64_t addr, uint64_t *word)
 		g_array_append_vals(reader->stack_words, &(struct stack_word){addr, *word}, 1);
 		return true;
 	}
-	const uint64_t *block = block_at(reader, addr - addr % BLOCK_BYTES);
+	uint64_t start = addr - addr % BLOCK_BYTES;
+	if (g_hash_table_size(reader->blocks) >= MAX_BLOCKS &&
+	    !g_hash_table_contains(reader->blocks, GSIZE_TO_POINTER(start)))
+		return target_read(reader->scripts->process.target, addr, word, sizeof(*word)) == sizeof(*word);
+	const uint64_t *block = block_at(reader, start);
 	if (block)
 		*word = block[addr % BLOCK_BYTES / sizeof(*word)];
 	return block;

@@ -357,11 +357,23 @@ static bool is_listed(struct python_walk *walk, uint64_t state, uint64_t interpr
 				: read_word(walk, interpreter, layout->interpreter_threads));
 }
 
+static uint64_t *hint_for(const struct python_walk *walk, uint32_t tid)
+{
+	return &walk->capture->hints[1 + tid % (SCRIPT_HINT_WORDS - 1)];
+}
+
+/* The daemon will soon ask for the other threads too, and a search for each of thousands would take minutes. */
+static void note_passed_state(struct python_walk *walk, uint64_t state)
+{
+	if (SCRIPT_IS_IN_DAEMON && walk->layout->thread_native_id)
+		*hint_for(walk, (uint32_t)read_word(walk, state, walk->layout->thread_native_id)) = state;
+}
+
 /* 0 if the thread runs no Python. The newest interpreter comes first, which is the inner one if one calls another. */
 static uint64_t find_thread_state(struct python_walk *walk)
 {
 	const struct python_layout *layout = walk->layout;
-	uint64_t *hint = &walk->capture->hints[1 + walk->capture->tid % (SCRIPT_HINT_WORDS - 1)];
+	uint64_t *hint = hint_for(walk, walk->capture->tid);
 	uint64_t interpreter = read_word(walk, layout->interpreters_addr, 0);
 	if (interpreter && *hint && !read_word(walk, interpreter, layout->interpreter_next) &&
 	    is_running_state(walk, *hint) && is_listed(walk, *hint, interpreter))
@@ -369,9 +381,11 @@ static uint64_t find_thread_state(struct python_walk *walk)
 	walk->has_failed = false;
 	for (unsigned links = 0; interpreter && links++ < MAX_THREAD_STATES;) {
 		for (uint64_t state = read_word(walk, interpreter, layout->interpreter_threads);
-		     state && links++ < MAX_THREAD_STATES; state = read_word(walk, state, layout->thread_next))
+		     state && links++ < MAX_THREAD_STATES; state = read_word(walk, state, layout->thread_next)) {
 			if (is_running_state(walk, state))
 				return *hint = state;
+			note_passed_state(walk, state);
+		}
 		interpreter = read_word(walk, interpreter, layout->interpreter_next);
 	}
 	return 0;
