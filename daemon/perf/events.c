@@ -59,7 +59,7 @@ static struct perf_event_attr make_attr(const struct perf_event_spec *spec, cons
 	switch (spec->source) {
 	case PERF_SOURCE_TASKS:
 		attr.config = attr.inherit ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_DUMMY;
-		attr.inherit_stat = attr.inherit;
+		attr.inherit_stat = attr.inherit && !spec->omits_cpu_times;
 		attr.task = attr.comm = attr.comm_exec = 1;
 		attr.mmap = attr.mmap2 = !spec->omits_mappings;
 		break;
@@ -156,13 +156,14 @@ static struct error *open_on_threads(struct perf_events *events, const struct pe
 	if (scope->tid_count * get_nprocs_conf() > most)
 		return error_new(ERROR_FULL, "perf events for %zu threads on %d CPUs would take over %zu descriptors",
 				 scope->tid_count, get_nprocs_conf(), most);
-	events->reserved = scope->tid_count * (get_nprocs_conf() + attr->inherit_stat);
+	bool needs_anchor = attr->inherit && attr->task;
+	events->reserved = scope->tid_count * (get_nprocs_conf() + needs_anchor);
 	size_t most_in_all = (size_t)sysconf(_SC_OPEN_MAX) / 2;
 	if (atomic_fetch_add(&reserved_descriptors, events->reserved) + events->reserved > most_in_all)
 		return error_new(ERROR_FULL, "perf events would take over %zu descriptors, half of profd's limit",
 				 most_in_all);
 	for (size_t i = 0; i < scope->tid_count; i++) {
-		if (attr->inherit_stat)
+		if (needs_anchor)
 			open_anchor(events, scope->tids[i]);
 		TRY(open_on_each_cpu(events, attr, filter, scope->tids[i], 0));
 	}

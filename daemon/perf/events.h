@@ -34,6 +34,7 @@ struct perf_event_spec {
 	bool includes_kernel;
 	bool kernel_chain; /* Needs includes_kernel. */
 	bool omits_mappings; /* For PERF_SOURCE_TASKS. */
+	bool omits_cpu_times; /* The same. */
 	bool page_size; /* Of a page fault's address. This needs Linux 5.11. */
 	bool cgroup_id; /* Not together with page_size. */
 	uint32_t stack_bytes; /* How much of the user stack to copy; a multiple of 8. */

@@ -7,12 +7,15 @@
 #include <sys/sysinfo.h>
 
 #include "common/clock.h"
+#include "common/log.h"
 
 #define TASK_RING_BYTES (256UL << 10)
 /* With the smallest sizes, both rings fit the 516 KiB for each CPU that the kernel grants every user. */
 #define MIN_RING_BYTES (128UL << 10)
 #define GRANTED_BYTES_PER_CPU (516UL << 10)
 #define NO_RECORD INT64_MAX
+/* A ring has stalled if it lacks the record of an exit that another has had for this long. See has_stalled(). */
+#define STALLED_AFTER_NS (20 * NS_PER_MS)
 
 struct perf_ring {
 	int fd; /* -1 if its CPU is offline. */
@@ -23,6 +26,8 @@ struct perf_ring {
 	uint64_t head, tail;
 	struct perf_event_header next; /* Of the record at the tail. */
 	int64_t next_ns; /* That record's time, or NO_RECORD. */
+	int64_t passed_ns; /* The time of the last record that was passed on. */
+	int64_t behind_since_ns; /* When it was first seen to lack an exit's record, or 0. */
 	sd_event_source *source;
 };
 
@@ -31,6 +36,8 @@ struct perf_stream {
 	struct perf_ring *rings; /* For each CPU the one for samples, then the one for tasks. */
 	size_t ring_count;
 	bool is_reading;
+	int64_t last_exit_ns; /* The time of the last PERF_KIND_CPU_TIME. */
+	const struct perf_ring *renewed; /* While its events are being connected again. */
 	uint64_t *joined; /* Room for a record that wraps around the end of its ring. */
 };
 
@@ -38,6 +45,14 @@ struct perf_stream {
 static const void *word_at(const struct perf_ring *ring, uint64_t position)
 {
 	return ring->data + (position & (ring->size - 1));
+}
+
+/* After a damaged record there is no way to find the next. */
+static void discard_all(struct perf_ring *ring)
+{
+	ring->next_ns = NO_RECORD;
+	ring->tail = ring->head;
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
 static void peek(struct perf_ring *ring)
@@ -48,9 +63,7 @@ static void peek(struct perf_ring *ring)
 	memcpy(&ring->next, word_at(ring, ring->tail), sizeof(ring->next));
 	size_t size = ring->next.size;
 	if (size % sizeof(uint64_t) || size < 4 * sizeof(uint64_t) || size > ring->head - ring->tail) {
-		/* There is no way to find the next record. */
-		ring->tail = ring->head;
-		__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+		discard_all(ring);
 		return;
 	}
 	memcpy(&ring->next_ns, word_at(ring, ring->tail + perf_record_time_offset(&ring->next)), sizeof(ring->next_ns));
@@ -68,11 +81,42 @@ static void pass_on_next(struct perf_stream *stream, struct perf_ring *ring)
 	if (perf_record_decode(bytes, size, &record) && record.kind != PERF_KIND_OTHER) {
 		if (record.kind == PERF_KIND_LOST)
 			record.lost.are_task_records = ring->is_for_tasks;
+		if (record.kind == PERF_KIND_CPU_TIME)
+			stream->last_exit_ns = record.time_ns;
+		ring->passed_ns = record.time_ns;
 		stream->setup.record(stream->setup.context, &record);
 	}
 	ring->tail += size;
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 	peek(ring);
+}
+
+/*
+ * An ending thread writes a PERF_KIND_CPU_TIME to the ring of every CPU, though the kernel's rings are made for one CPU
+ * each. If two write at once, a ring can take a writer to be still at work, and never shows a new record again.
+ */
+static bool has_stalled(const struct perf_stream *stream, struct perf_ring *ring, int64_t now_ns)
+{
+	bool is_behind =
+		ring->is_for_tasks && ring->control && ring->passed_ns < stream->last_exit_ns - STALLED_AFTER_NS;
+	ring->behind_since_ns = is_behind ? ring->behind_since_ns ?: now_ns : 0;
+	return is_behind && now_ns > ring->behind_since_ns + STALLED_AFTER_NS;
+}
+
+static struct error *open_ring(struct perf_stream *stream, struct perf_ring *ring, int cpu);
+static void close_ring(struct perf_ring *ring);
+
+static void renew(struct perf_stream *stream, struct perf_ring *ring)
+{
+	close_ring(ring);
+	*ring = (struct perf_ring){.fd = -1, .is_for_tasks = true, .size = ring->size};
+	log_error(LOG_WARNING, open_ring(stream, ring, (int)(ring - stream->rings) / 2));
+	stream->renewed = ring;
+	stream->setup.reconnect(stream->setup.context);
+	stream->renewed = NULL;
+	ring->passed_ns = clock_monotonic_ns();
+	struct perf_record lost = {.kind = PERF_KIND_LOST, .time_ns = ring->passed_ns, .lost = {1, true}};
+	stream->setup.record(stream->setup.context, &lost);
 }
 
 /*
@@ -94,6 +138,8 @@ void perf_stream_read(struct perf_stream *stream)
 		peek(ring);
 		if (ring->next_ns <= until_ns)
 			busy[busy_count++] = ring;
+		else if (ring->next_ns != NO_RECORD && ring->next_ns > clock_monotonic_ns() + NS_PER_S)
+			discard_all(ring);
 	}
 	while (busy_count) {
 		size_t first = 0;
@@ -103,6 +149,9 @@ void perf_stream_read(struct perf_stream *stream)
 		if (busy[first]->next_ns > until_ns)
 			busy[first] = busy[--busy_count];
 	}
+	for (struct perf_ring *ring = stream->rings; ring < stream->rings + stream->ring_count; ring++)
+		if (stream->setup.reconnect && has_stalled(stream, ring, until_ns))
+			renew(stream, ring);
 	stream->is_reading = false;
 }
 
@@ -131,14 +180,18 @@ static struct error *open_ring(struct perf_stream *stream, struct perf_ring *rin
 	return result < 0 ? error_from_errno(-result, "watch a perf ring") : NULL;
 }
 
+static void close_ring(struct perf_ring *ring)
+{
+	sd_event_source_disable_unref(ring->source);
+	if (ring->control)
+		munmap(ring->control, sysconf(_SC_PAGESIZE) + ring->size);
+	fd_close(ring->fd);
+}
+
 static void close_rings(struct perf_stream *stream)
 {
-	for (struct perf_ring *ring = stream->rings; ring < stream->rings + stream->ring_count; ring++) {
-		sd_event_source_disable_unref(ring->source);
-		if (ring->control)
-			munmap(ring->control, sysconf(_SC_PAGESIZE) + ring->size);
-		fd_close(ring->fd);
-	}
+	for (struct perf_ring *ring = stream->rings; ring < stream->rings + stream->ring_count; ring++)
+		close_ring(ring);
 	stream->ring_count = 0;
 }
 
@@ -200,6 +253,9 @@ struct error *perf_stream_connect(struct perf_stream *stream, const struct perf_
 	bool is_for_tasks = perf_events_source(events) == PERF_SOURCE_TASKS;
 	FOR_EACH_ELEMENT (const struct perf_descriptor, descriptor, perf_events_descriptors(events)) {
 		const struct perf_ring *ring = &stream->rings[2 * descriptor->cpu + is_for_tasks];
+		/* To connect an event again, the kernel first waits for an RCU grace period. */
+		if (stream->renewed && ring != stream->renewed)
+			continue;
 		if (ring->control && ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
 			return error_from_errno(errno, "connect a perf event to its ring");
 	}

@@ -25,6 +25,11 @@ struct perf_stream_setup {
 	/* The record is good only during the call, which must not free the stream. */
 	void (*record)(void *context, const struct perf_record *record);
 	void (*has_read)(void *context); /* A reading that the stream began by itself is over. May be NULL. */
+	/*
+	 * For a stream that carries PERF_KIND_CPU_TIME. A ring has stalled and been replaced: call
+	 * perf_stream_connect() for all events again. A PERF_KIND_LOST follows.
+	 */
+	void (*reconnect)(void *context);
 	void *context;
 };
 

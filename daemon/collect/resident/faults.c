@@ -192,7 +192,8 @@ static struct error *open_events(struct opening *opening, bool with_tasks)
 					 .stack_bytes = STACK_BYTES};
 	CLEANUP(perf_events_close) struct perf_events *tasks = NULL;
 	if (with_tasks)
-		TRY(perf_events_open(&(struct perf_event_spec){.source = PERF_SOURCE_TASKS}, &scope, &tasks));
+		TRY(perf_events_open(&(struct perf_event_spec){.source = PERF_SOURCE_TASKS, .omits_cpu_times = true},
+				     &scope, &tasks));
 	TRY(perf_events_open(&faults, &scope, &opening->faults));
 	opening->tasks = TAKE(tasks);
 	return NULL;

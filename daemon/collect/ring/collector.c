@@ -282,7 +282,8 @@ static void add_notes(const void *state, struct notes *notes)
 			  "a perf ring takes its samples of CPU time, and cannot see Python's frames");
 	if (ring->lost)
 		notes_add(notes, NOTE_RING_OVERFLOW,
-			  "the perf ring filled faster than profd read it, and lost %" G_GUINT64_FORMAT " records",
+			  "the perf ring stalled, or filled faster than profd read it, and lost at least "
+			  "%" G_GUINT64_FORMAT " records",
 			  ring->lost);
 }
 

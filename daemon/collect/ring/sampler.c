@@ -1,6 +1,7 @@
 /* Opens, tunes and closes the perf events of the processes that need them. */
 #include <stdlib.h>
 
+#include "common/log.h"
 #include "daemon/collect/ring/private.h"
 
 #define RING_BYTES (4 << 20)
@@ -129,12 +130,22 @@ static struct error *await_first_fork(struct ring_process *owner)
 	return NULL;
 }
 
+static void reconnect(void *context)
+{
+	const struct ring_sampler *sampler = context;
+	FOR_EACH_POINTER (const struct ring_process, owner, sampler->owners)
+		log_error(LOG_WARNING, perf_stream_connect(sampler->stream, owner->own.events->tasks));
+}
+
 static struct error *open_stream(struct ring_sampler *sampler)
 {
 	if (sampler->stream)
 		return NULL;
-	struct perf_stream_setup setup = {
-		.event = sampler->services.event, .ring_bytes = RING_BYTES, .record = on_record, .context = sampler};
+	struct perf_stream_setup setup = {.event = sampler->services.event,
+					  .ring_bytes = RING_BYTES,
+					  .record = on_record,
+					  .reconnect = reconnect,
+					  .context = sampler};
 	TRY(perf_stream_new(&setup, &sampler->stream));
 	sampler->services.stream = sampler->stream;
 	sampler->tracker = perf_tracker_new(&sampler->services);
