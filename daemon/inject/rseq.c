@@ -13,6 +13,7 @@
 #define RSEQ_BYTES 32
 #define MAX_CPUS 8192
 #define MAX_FLAGS 7
+#define USUAL_SIGNATURE 0x53053053 /* What glibc, tcmalloc and librseq register on x86. */
 /* glibc keeps the area in the thread's control block, and tcmalloc and librseq in a thread-local variable below it. */
 #define SEARCH_STEP_BYTES 4096
 #define SEARCH_ABOVE_BYTES 4096
@@ -37,8 +38,8 @@ bool rseq_is_reported(void)
 	return !uname(&names) && strverscmp(names.release, "5.13") >= 0;
 }
 
-/* Returns whether the area names a sequence that the thread is inside. */
-static bool abort_section(int mem_fd, const struct rseq_area *area, cpu_regs *regs)
+/* Returns whether the area names a sequence that the thread is inside. The signature must precede its abort address. */
+static bool abort_section(int mem_fd, const struct rseq_area *area, uint32_t signature, cpu_regs *regs)
 {
 	struct rseq_section section;
 	if (!area->section_addr ||
@@ -46,6 +47,10 @@ static bool abort_section(int mem_fd, const struct rseq_area *area, cpu_regs *re
 		return false;
 	if (section.version || section.flags > MAX_FLAGS || section.length > UINT32_MAX ||
 	    cpu_pc(regs) - section.start >= section.length)
+		return false;
+	uint32_t found;
+	if (pread(mem_fd, &found, sizeof(found), (off_t)(section.abort - sizeof(found))) != sizeof(found) ||
+	    found != signature)
 		return false;
 	cpu_set_pc(regs, section.abort);
 	return true;
@@ -57,7 +62,7 @@ static bool may_be_area(const struct rseq_area *area)
 	       area->section_addr % RSEQ_BYTES == 0;
 }
 
-/* Other data does not pass for an area, since it would have to point to a short range of code around the pc. */
+/* Other data does not pass for an area, since it would have to lead to a range around the pc and to the signature. */
 static void search_and_abort(int mem_fd, cpu_regs *regs)
 {
 	uint64_t middle = cpu_thread_pointer(regs) / SEARCH_STEP_BYTES * SEARCH_STEP_BYTES;
@@ -67,7 +72,7 @@ static void search_and_abort(int mem_fd, cpu_regs *regs)
 		if (pread(mem_fd, areas, sizeof(areas), (off_t)middle + offset) != sizeof(areas))
 			continue;
 		for (size_t i = 0; i < G_N_ELEMENTS(areas); i++)
-			if (may_be_area(&areas[i]) && abort_section(mem_fd, &areas[i], regs))
+			if (may_be_area(&areas[i]) && abort_section(mem_fd, &areas[i], USUAL_SIGNATURE, regs))
 				return;
 	}
 }
@@ -86,6 +91,6 @@ void rseq_abort(pid_t tid, int mem_fd, cpu_regs *regs)
 			search_and_abort(mem_fd, regs);
 	} else if (registered.area_addr &&
 		   pread(mem_fd, &area, sizeof(area), (off_t)registered.area_addr) == sizeof(area)) {
-		abort_section(mem_fd, &area, regs);
+		abort_section(mem_fd, &area, registered.signature, regs);
 	}
 }
