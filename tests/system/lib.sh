@@ -29,7 +29,7 @@ finish() {
 		cat "$work"/sanitizer.*
 		status=1
 	fi
-	[ "$status" = 0 ] || [ "$status" = 77 ] || tail -n 40 "$work"/*.log 2>/dev/null || true
+	[ "$status" = 0 ] || [ "$status" = 77 ] || tail -n 40 "$work"/*.log >&2 2>/dev/null || true
 	cd /
 	rm -rf "$work"
 	exit "$status"

@@ -4,30 +4,36 @@
 # shellcheck source=tests/system/hazards/lib.sh
 . "$SRCDIR/tests/system/hazards/lib.sh"
 
-need strace
+need strace setpriv
 need_ptrace
 list_cases
 wanted=${TORTURE_KILLS:-20}
 export HAZARD_INJECTOR_DIES=1
 launcher=(nice -n 19)
 
-has_socket() { [ -S "$PROFD_SOCKET" ]; }
+has_started() { [ -S "$PROFD_SOCKET" ] && [ -s daemon.pid ]; }
+has_status() { [ -s daemon.status ]; }
+
+# Bash can lose the status of one child among so many, and strace's log can lack it. So each daemon has its own parent.
+# shellcheck disable=SC2016
+parent=(sh -c 'setpriv --pdeathsig KILL "$@" & echo $! >daemon.pid; wait $!; echo $? >daemon.status' sh)
 
 # traced_attach STRACE-OPTION...: one attach and detach by a new daemon. Fails if that daemon died.
 traced_attach() {
-	rm -f "$PROFD_SOCKET" "$PROFD_SOCKET.resume"
-	spawn strace -D -f -b execve -q -o steps "$@" profd --config /dev/null 2>>profd.log
-	daemon=$spawned
-	disown # Bash can lose the status of one child among so many, and wait for ever. strace logs it too.
-	poll_until has_socket
+	rm -f "$PROFD_SOCKET" "$PROFD_SOCKET.resume" daemon.pid daemon.status steps
+	spawn "${parent[@]}" strace -D -f -b execve -q -o steps "$@" profd --config /dev/null 2>>profd.log
+	disown
+	poll_until has_started
+	daemon=$(<daemon.pid)
 	ask '?'
 	local attached=true
 	profctl attach "${options[@]}" --duration 20ms "$target" >attach.out 2>&1 || attached=false
-	kill -TERM "$daemon" 2>/dev/null || true
-	poll_until has_ended "$daemon"
-	wait_until grep -E "^$daemon +[+]{3} " steps >outcome
-	grep -qE 'exited with 0|killed by SIGKILL' outcome || fail "the daemon ended badly: $(<outcome)"
-	if ! grep -q exited outcome; then
+	has_status || kill -TERM "$daemon" 2>/dev/null || true
+	poll_until has_status
+	local status
+	status=$(<daemon.status)
+	[ "$status" = 0 ] || [ "$status" = $((128 + 9)) ] || fail "the daemon ended with status $status"
+	if [ "$status" != 0 ]; then
 		count_event kill
 		ticks_for_long=true # Its agent goes on until the lease runs out.
 		return 1
