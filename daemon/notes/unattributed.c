@@ -27,8 +27,9 @@ static void explain_short_threads(struct unattributed *state, struct notes *note
 				  const char *ring_shortcoming)
 {
 	state->short_threads_ns += weight_ns;
-	unattributed_note(notes, NOTE_SHORT_THREADS, weight_ns, ring_shortcoming,
-			  "threads ran before profd had given them a timer, or ended before their first sample");
+	unattributed_note(
+		notes, NOTE_SHORT_THREADS, weight_ns, ring_shortcoming,
+		"threads ran before profd had given them a timer, were exiting, or ended before their first sample");
 }
 
 void unattributed_explain(struct unattributed *state, struct notes *notes, int64_t weight_ns,

@@ -1,7 +1,8 @@
 /*
  * A server that starts a thread or a process for each request: per_request thread|fork|unwaited MS COUNT [wait].
  * Each request spends a quarter of its CPU time in parse() and the rest in render(). With "wait" it serves a round of
- * requests at each SIGUSR1, and otherwise one at once. It prints the CPU time that the kernel charged for each round.
+ * requests at each SIGUSR1, and otherwise one at once. For each round it prints the CPU time that the kernel charged,
+ * and how much of that went on the exits of threads, which is what no thread's own clock had shown.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 static int64_t request_ns;
+static int64_t served_ns; /* By the clocks of the threads that have ended. */
 
 static int64_t thread_cpu_ns(void)
 {
@@ -44,6 +46,7 @@ static __attribute__((noipa)) void *serve(void *unused)
 {
 	parse();
 	render();
+	served_ns += thread_cpu_ns();
 	return unused;
 }
 
@@ -90,9 +93,11 @@ int main(int argc, char **argv)
 		while (argc > 4 && sigwaitinfo(&go, NULL) < 0) {
 		}
 		int64_t before_ns = argc > 4 ? charged_ns() : 0;
+		served_ns = argc > 4 ? -thread_cpu_ns() : 0;
 		for (long i = strtol(argv[3], NULL, 10); i > 0; i--)
 			serve_one(argv[1]);
-		printf("charged %ld\n", charged_ns() - before_ns);
+		int64_t own_ns = served_ns + thread_cpu_ns(), round_ns = charged_ns() - before_ns;
+		printf("charged %ld exits %ld\n", round_ns, strcmp(argv[1], "thread") ? 0 : round_ns - own_ns);
 		if (argc <= 4)
 			return 0;
 	}

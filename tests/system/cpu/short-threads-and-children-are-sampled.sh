@@ -8,26 +8,36 @@ need make cc
 can_use_perf_events || skip "perf events are not permitted"
 start_daemon
 
-# assert_accounted SERVICE CHARGED_NS
+# assert_accounted SERVICE CHARGED_NS [THREAD_EXITS_NS]
 assert_accounted() {
 	sql "SELECT service, cause, amount, message FROM notes WHERE service = '$1'"
 	assert_between "$(sql "SELECT 1.0 * sum(weight) / $2 FROM samples WHERE service = '$1'")" 0.97 1.03 \
 		"$1: stored over charged CPU time"
-	# An inherited clock cannot sample the exit of a child. That share has bounds of its own, below.
-	assert_between "$(share_of "$1" "complete AND leaf != '[unknown]' OR leaf = '[process exit]'")" 0.9 1 \
-		"$1: share on complete stacks or in exits"
+	# An inherited clock cannot sample an exit, and how long one takes depends on the machine. Those shares have bounds
+	# of their own, below. profd measures it for children, and the target for its threads.
+	local covered
+	covered=$(share_of "$1" "complete AND leaf != '[unknown]' OR leaf = '[process exit]'")
+	assert_between "$covered" "$(sql "SELECT 0.9 - 1.0 * ${3:-0} / $2")" 1 "$1: share on complete stacks or [process exit]"
 }
 charged() { awk '/^charged/ { total += $2 } END { printf "%.0f", total }' "$1"; }
+thread_exits() { awk '/^charged/ { print $4 }' "$1"; }
 
 # The kernel gives children's user and system time in steps of 10 ms, so a total can lack 20 ms however long the run.
 # Runs with children are long enough for that to be well under 3%.
-declare -A run_ms=([thread]=1500 [fork]=2500)
+# So are the others, for the time that the main thread uses after the last kernel tick that happens to meet it.
+run_ms=2500
 for mode in thread fork; do
 	for ms in 1 5 50; do
-		profctl run --quiet --hz 250 --service $mode-$ms -- "$targets/per_request" $mode $ms $((run_ms[$mode] / ms)) >out 2>run.log
-		assert_accounted $mode-$ms "$(charged out)"
+		profctl run --quiet --hz 250 --service $mode-$ms -- "$targets/per_request" $mode $ms $((run_ms / ms)) >out 2>run.log
+		if [ $mode-$ms = thread-1 ]; then
+			assert_between "$(sql "SELECT 1.0 * $(thread_exits out) / $(charged out)")" 0 0.2 "share of thread exits after 1 ms"
+			assert_accounted $mode-$ms "$(charged out)" "$(thread_exits out)"
+			assert_sql "SELECT count(*) > 0 FROM notes WHERE service = 'thread-1' AND message LIKE '%exiting%'"
+		else
+			assert_accounted $mode-$ms "$(charged out)"
+		fi
 	done
-	# The first quarter of each request is in parse(). The bounds are five standard deviations of 375 samples.
+	# The first quarter of each request is in parse(). The bounds are over five standard deviations of 625 samples.
 	assert_between "$(share_of $mode-5 "folded LIKE '%serve;parse%'")" 0.13 0.35 "$mode: share of a request's start"
 done
 
