@@ -5,6 +5,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 #include "common/clock.h"
 #include "common/options.h"
@@ -49,6 +50,7 @@ struct collector_env {
 	struct command_queue *commands;
 	struct registry *registry;
 	struct arm_order *first_thread; /* The thread that the agent was started in. */
+	atomic_int *main_fault_fd; /* That of struct agent_connection. */
 	struct channel *channel; /* NULL until the maps have been read. */
 	struct ingest *ingest; /* The same. */
 	int64_t clock_offset_ns; /* The target's CLOCK_MONOTONIC less ours. */

@@ -93,9 +93,15 @@ static void examine_seccomp(json_t *findings)
 static void examine_perf_events(json_t *findings)
 {
 	CLEANUP(error_free) struct error *bug = kernel_bugs_check_perf_events();
-	CLEANUP(fd_close) int fd = trigger_open(gettid(), SIGURG, NS_PER_MS);
+	CLEANUP(fd_close) int fd = trigger_open_trial(trigger_clock(NS_PER_MS));
 	if (fd >= 0) {
 		findings_add(findings, "perf events", FINDING_OK, "available");
+		return;
+	}
+	if (errno == EINVAL) {
+		findings_add(findings, "perf events", FINDING_WARNING,
+			     "this kernel is too old to remove an event at exec, so --clock user is held to the cpu "
+			     "clock's rate, and resident memory lacks script frames; use Linux 5.13 or later");
 		return;
 	}
 	const char *cause = g_strerror(errno),
@@ -103,9 +109,6 @@ static void examine_perf_events(json_t *findings)
 	if (bug) {
 		cause = error_message(bug);
 		remedy = "update the kernel";
-	} else if (errno == EINVAL) {
-		cause = "this kernel is too old to remove an event at exec";
-		remedy = "use Linux 5.13 or later";
 	} else if (errno == ENOSYS) {
 		cause = "this kernel or container has none";
 		remedy = "allow the system call perf_event_open";

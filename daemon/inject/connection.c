@@ -27,6 +27,7 @@ void connection_clear(struct agent_connection *conn)
 	job_close(conn->socket_fd); /* The target can have put any descriptor in flight. */
 	fd_close(conn->own_table_file_fd);
 	fd_close(conn->shared_fd);
+	fd_close(conn->main_fault_fd);
 	identity_clear(&conn->identity);
 	program_traits_clear(&conn->program);
 	g_clear_pointer(&conn->slot_stacks, g_array_unref);

@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include <linux/perf_event.h>
+#include <stdatomic.h>
+
 #include "agent/command.h"
 #include "daemon/agent/memory.h"
 #include "daemon/inject/program_traits.h"
@@ -17,7 +20,7 @@ struct agent_connection {
 	struct target *target;
 	bool is_go, user_clock;
 	bool holds_entry; /* A command that it execs waits, once loaded, for agent_heap_release_entry(). */
-	bool may_signal_faults; /* Perf events may send it SIGURG at page faults. */
+	struct perf_event_attr fault_event; /* What may send its threads SIGURG at page faults; or all zero. */
 	bool use_trigger; /* Cleared if ticks must come from timers after all. */
 	uint64_t period_ns;
 	uint32_t budget_ppm;
@@ -29,6 +32,8 @@ struct agent_connection {
 	struct agent_memory *memory;
 	int socket_fd, own_table_file_fd; /* Either may be -1. */
 	int shared_fd; /* Until the agent has it. */
+	/* The fault event of the main thread, opened while that is held to be armed; or -1. Any thread may take it. */
+	atomic_int main_fault_fd;
 	struct identity identity;
 	int signal;
 	int64_t clock_offset_ns; /* Its CLOCK_MONOTONIC less ours. */
@@ -48,7 +53,8 @@ struct agent_connection {
 	uint64_t image_addr, session;
 };
 
-#define CONNECTION_EMPTY ((struct agent_connection){.socket_fd = -1, .own_table_file_fd = -1, .shared_fd = -1})
+#define CONNECTION_EMPTY \
+	((struct agent_connection){.socket_fd = -1, .own_table_file_fd = -1, .shared_fd = -1, .main_fault_fd = -1})
 /* Releases the daemon's side. */
 void connection_clear(struct agent_connection *conn);
 

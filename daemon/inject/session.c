@@ -38,7 +38,7 @@ struct error *session_admit(struct agent_connection *conn, struct tracee *tracee
 	*denied = verdict.denied_groups;
 	TRY(stub_follow_vdso(&conn->site, conn->target, conn->image_addr));
 	tracee->stub_addr = conn->site.stub_addr;
-	tracee->has_trigger = conn->use_trigger || conn->may_signal_faults;
+	tracee->has_trigger = conn->use_trigger || conn->fault_event.size;
 	tracee->completion_signal = *denied & CALLS_COMPLETION_SIGNAL ? 0 : signals_ignored_by(&tracee->status);
 	return NULL;
 }
@@ -109,9 +109,14 @@ static struct error *run_arm(struct agent_connection *conn, struct tracee *trace
 	struct stack_bounds stack = stack_bounds_of_thread(conn, maps, tracee->tid, cpu_sp(&tracee->saved_regs),
 							   cpu_thread_pointer(&tracee->saved_regs));
 	TRY(signal_stacks_arm(conn, tracee, maps, order->slot, stack));
+	if (conn->fault_event.size && tracee->tid == target_pid(conn->target))
+		fd_close(atomic_exchange(
+			&conn->main_fault_fd,
+			target_keep_fd(conn->target, trigger_open_held(conn->fault_event, tracee, SIGURG))));
 	if (!conn->use_trigger)
 		return NULL;
-	order->trigger_fd = target_keep_fd(conn->target, trigger_open(tracee->tid, conn->signal, conn->period_ns));
+	order->trigger_fd =
+		target_keep_fd(conn->target, trigger_open_held(trigger_clock(conn->period_ns), tracee, conn->signal));
 	if (order->trigger_fd < 0)
 		return error_from_errno(errno, "open a perf event");
 	agent_slot_set_trigger(conn->memory, order->slot, order->trigger_fd);

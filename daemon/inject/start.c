@@ -238,10 +238,9 @@ struct error *connection_start(struct agent_connection *conn, struct job *launch
 		return error_new(ERROR_BUSY, "another profd is attaching to it");
 	if (getrandom(&conn->session, sizeof(conn->session), 0) < 0)
 		return error_from_errno(errno, "get random bytes");
-	if (conn->use_trigger) {
-		CLEANUP(fd_close) int trial_fd = trigger_open(target_pid(conn->target), SIGURG, conn->period_ns);
-		conn->use_trigger = trial_fd >= 0;
-	}
+	CLEANUP(fd_close) int clock_fd = conn->use_trigger ? trigger_open_trial(trigger_clock(conn->period_ns)) : -1;
+	CLEANUP(fd_close) int fault_fd = conn->fault_event.size ? trigger_open_trial(conn->fault_event) : -1;
+	conn->use_trigger = clock_fd >= 0;
 	CLEANUP(tracer_free) struct tracer *tracer = NULL;
 	TRY(tracer_new(conn->target, &tracer));
 

@@ -14,6 +14,9 @@
 #define ALARM_SIGNAL SIGRTMIN
 #define SEIZE_TRIES 3
 #define POLL_NS (200 * NS_PER_US)
+#define EXIT_STOP_DEADLINE_NS (5 * NS_PER_S)
+/* Without TRACESYSGOOD, our death during a system call stop would send the thread a SIGTRAP. */
+#define OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)
 
 struct tracer {
 	struct target *target;
@@ -109,8 +112,7 @@ static int seize(struct tracer *tracer, pid_t tid)
 	int failure = EPERM;
 	/* EPERM is also the answer for a main thread that another thread's exec has just replaced. */
 	for (int tries = 0; failure == EPERM && tries < SEIZE_TRIES; tries++)
-		/* Without TRACESYSGOOD, our death during a system call stop would send the thread a SIGTRAP. */
-		failure = ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC) ? errno : 0;
+		failure = ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) ? errno : 0;
 	set_alarm(tracer, 0);
 	seizing_in = 0;
 	return failure;
@@ -190,6 +192,23 @@ struct stop tracer_wait_for_step(struct tracer *tracer, pid_t tid, int64_t deadl
 		tracer->polling_failed = clock_monotonic_ns() > until_ns;
 	}
 	return tracer_wait(tracer, tid, deadline_ns);
+}
+
+/* An exec waits for all other threads to end, and this one now stops on its way out. */
+bool tracer_block_exec(pid_t tid)
+{
+	return !ptrace(PTRACE_SETOPTIONS, tid, 0, OPTIONS | PTRACE_O_TRACEEXIT);
+}
+
+/* A thread that has been killed meanwhile obeys again once it has reached that stop. It ends when it is let go. */
+void tracer_unblock_exec(struct tracer *tracer, pid_t tid)
+{
+	int saved = errno;
+	int64_t deadline_ns = clock_monotonic_ns() + EXIT_STOP_DEADLINE_NS;
+	while (ptrace(PTRACE_SETOPTIONS, tid, 0, OPTIONS) && clock_monotonic_ns() < deadline_ns)
+		if (tracer_wait(tracer, tid, deadline_ns).kind == STOP_GONE)
+			break;
+	errno = saved;
 }
 
 void tracer_swallow(struct stop *stop)

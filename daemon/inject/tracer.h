@@ -42,6 +42,9 @@ struct stop {
 struct stop tracer_wait(struct tracer *tracer, pid_t tid, int64_t deadline_ns);
 /* The same, for a stop that is microseconds away. It polls first, since going to sleep and waking takes longer. */
 struct stop tracer_wait_for_step(struct tracer *tracer, pid_t tid, int64_t deadline_ns);
+/* Between these, no exec gets far enough to replace a stopped thread. The first fails if it is no longer stopped. */
+MUST_USE bool tracer_block_exec(pid_t tid);
+void tracer_unblock_exec(struct tracer *tracer, pid_t tid); /* Keeps errno. */
 /* Marks the signal of this stop as ours, so that it is not delivered even if we die. */
 void tracer_swallow(struct stop *stop);
 /* Detaches from a stopped thread, passing on the stop's signal. */

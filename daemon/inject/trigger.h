@@ -6,16 +6,25 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include <linux/perf_event.h>
 
-#include "common/error.h"
+#include "daemon/inject/tracee.h"
 
-/* Returns the descriptor of an event that is disabled, or -1 with errno set. Its signals carry that number. */
-int trigger_open(pid_t tid, int signal, uint64_t period_ns);
-/* Makes such a trigger of another disabled event of that thread, which must exclude the kernel. Sets errno. */
-bool trigger_aim(int fd, pid_t tid, int signal);
+/* An event that fires once in each period of a thread's CPU time. Any other must be disabled and exclude the kernel. */
+struct perf_event_attr trigger_clock(uint64_t period_ns);
+
+/* The next three return a descriptor, whose number the signals carry, or -1 with errno set. */
+
+/* Signals to a main thread go on after an exec. Those to any other end, since its id does. */
+int trigger_open(struct perf_event_attr event, pid_t tid, int signal);
+/* Its signals end at an exec. That needs Linux 5.13. */
+int trigger_open_held(struct perf_event_attr event, const struct tracee *tracee, int signal);
+/*
+ * Tries the same on the calling thread. While the trial is open, the kernel is spared the setting up that can make a
+ * first event take 20 ms, which a held thread would have to wait for.
+ */
+int trigger_open_trial(struct perf_event_attr event);
+
 /* Starts it for a thread that the caller traces. The first signal stops that thread, and with it the event's clock. */
 void trigger_start_traced(int fd);
 

@@ -17,16 +17,10 @@ struct perf_thread_ring {
 	size_t page_size, size; /* The data comes after the first page. */
 };
 
-static int open_event(const struct perf_event_attr *attr, pid_t tid)
+static struct perf_event_attr dummy_event(void)
 {
-	return (int)syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
-/* A mapping keeps its event alive, so the ring belongs to another event, which does nothing. */
-struct error *perf_thread_ring_open_faults(pid_t tid, uint32_t hz, struct perf_thread_ring **ret, int *ret_fd)
-{
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
+	return (struct perf_event_attr){
+		.size = sizeof(struct perf_event_attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_RECORD_SAMPLE_TYPE | PERF_SAMPLE_DATA_PAGE_SIZE,
@@ -37,29 +31,38 @@ struct error *perf_thread_ring_open_faults(pid_t tid, uint32_t hz, struct perf_t
 		.exclude_hv = 1,
 		.exclude_callchain_kernel = 1,
 		.exclude_callchain_user = 1,
-		.remove_on_exec = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
-	CLEANUP(fd_close) int owner_fd = open_event(&attr, tid);
+}
+
+struct perf_event_attr perf_thread_ring_fault_event(uint32_t hz)
+{
+	struct perf_event_attr attr = dummy_event();
 	attr.config = PERF_COUNT_SW_PAGE_FAULTS;
 	attr.freq = 1;
 	attr.sample_freq = hz;
-	CLEANUP(fd_close) int fd = owner_fd < 0 ? -1 : open_event(&attr, tid);
-	if (fd < 0)
+	return attr;
+}
+
+/* A mapping keeps its event alive, so the ring belongs to another event, which does nothing. */
+struct error *perf_thread_ring_open(pid_t tid, int event_fd, struct perf_thread_ring **ret)
+{
+	struct perf_event_attr attr = dummy_event();
+	CLEANUP(fd_close) int owner_fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (owner_fd < 0)
 		return error_from_errno(errno, "open a perf event");
 	struct perf_thread_ring ring = {.page_size = sysconf(_SC_PAGESIZE)};
 	ring.size = MAX(RING_BYTES, ring.page_size);
 	ring.control = mmap(NULL, ring.page_size + ring.size, PROT_READ | PROT_WRITE, MAP_SHARED, owner_fd, 0);
 	if (ring.control == MAP_FAILED)
 		return error_new(ERROR_FULL, "no memory can be locked for a perf ring; raise RLIMIT_MEMLOCK");
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner_fd)) {
+	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, owner_fd)) {
 		struct error *err = error_from_errno(errno, "connect a perf event to its ring");
 		munmap(ring.control, ring.page_size + ring.size);
 		return err;
 	}
 	*ret = g_memdup2(&ring, sizeof(ring));
-	*ret_fd = TAKE_FD(fd);
 	return NULL;
 }
 

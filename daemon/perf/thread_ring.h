@@ -1,16 +1,20 @@
 /* A small ring for the page faults of one thread, whose event is to signal that thread as well. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "common/error.h"
 #include "daemon/perf/record.h"
 
+/* A disabled event for about hz faults in user mode a second. Samples have registers and the page's size, no stack. */
+struct perf_event_attr perf_thread_ring_fault_event(uint32_t hz);
+
 struct perf_thread_ring;
 /*
- * Opens a disabled event for about hz of the thread's faults in user mode a second, and a ring that it writes to.
- * Samples have registers and the page's size but no stack. Closing *ret_fd ends the event, whatever becomes of the
- * ring. It needs Linux 5.13, and waits for an exec of the target to finish, so call it in a job.
+ * Opens a ring for such an event of that thread to write to. Closing event_fd ends the event, whatever becomes of the
+ * ring. It waits for an exec of the target to finish, so call it in a job.
  */
-MUST_USE struct error *perf_thread_ring_open_faults(pid_t tid, uint32_t hz, struct perf_thread_ring **ret, int *ret_fd);
+MUST_USE struct error *perf_thread_ring_open(pid_t tid, int event_fd, struct perf_thread_ring **ret);
 void perf_thread_ring_free(struct perf_thread_ring *ring); /* Accepts NULL. */
 
 /* Passes on what has been written. A record is good only during the call. */

@@ -1,6 +1,7 @@
 /* Makes a recording, and leads it from the start of its agent to its first row. */
 #include "daemon/recording/recording_private.h"
 
+#include "daemon/collect/resident/signalled.h"
 #include "daemon/inject/image.h"
 #include "daemon/inject/signals.h"
 #include "daemon/recording/fallback.h"
@@ -173,7 +174,8 @@ void recording_start(struct recording *recording)
 	conn->user_clock = options->clock == RECORD_CLOCK_USER || recording->env.splits_system_time;
 	conn->use_trigger = options->clock == RECORD_CLOCK_USER && options->hz > clock_kernel_hz();
 	conn->holds_entry = recording->subject.awaits_exec && options->heap_bytes;
-	conn->may_signal_faults = options->heap_bytes;
+	if (options->heap_bytes && options->sampler != RECORD_SAMPLER_AGENT)
+		conn->fault_event = signalled_faults_event();
 	conn->period_ns = NS_PER_S / options->hz;
 	conn->stall_ns = options->stalls_ns;
 	conn->budget_ppm = options->budget_ppm;
@@ -265,6 +267,7 @@ struct recording *recording_new(struct shared_services *services, const struct a
 			.is_new_program = subject->is_new_program,
 			.is_launched = subject->awaits_exec,
 			.commands = command_queue_new(services->event, &recording->conn, on_commands_done, recording),
+			.main_fault_fd = &recording->conn.main_fault_fd,
 			.first_thread = &recording->first_thread,
 			.first_cpu_ns = subject->first_cpu_ns,
 			.cpu_ns = subject->first_cpu_ns},

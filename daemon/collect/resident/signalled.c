@@ -93,15 +93,21 @@ bool signalled_faults_match(struct signalled_faults *faults, const struct wire_s
 	return true;
 }
 
+struct perf_event_attr signalled_faults_event(void)
+{
+	return perf_thread_ring_fault_event(SAMPLES_PER_S);
+}
+
 static struct error *run_opening(UNUSED struct job *job, void *context)
 {
 	struct trigger_opening *opening = context;
 	struct signalled_thread *thread = &opening->thread;
-	CLEANUP(fd_close) int fd = -1;
-	TRY(perf_thread_ring_open_faults(thread->tid, SAMPLES_PER_S, &thread->ring, &fd));
-	thread->trigger_fd = target_keep_fd(opening->target, TAKE_FD(fd));
-	if (thread->trigger_fd < 0 || !trigger_aim(thread->trigger_fd, thread->tid, SIGURG))
-		return error_from_errno(errno, "set up a perf event");
+	if (thread->tid != target_pid(opening->target))
+		thread->trigger_fd =
+			target_keep_fd(opening->target, trigger_open(signalled_faults_event(), thread->tid, SIGURG));
+	if (thread->trigger_fd < 0)
+		return error_new(ERROR_UNSUPPORTED, "it has no perf event");
+	TRY(perf_thread_ring_open(thread->tid, thread->trigger_fd, &thread->ring));
 	/* The number may have been given to a thread of another process. */
 	struct proc_status status;
 	TRY(proc_status(target_proc_fd(opening->target), thread->tid, &status));
@@ -140,6 +146,8 @@ static void open_trigger(struct signalled_faults *faults, const struct armed_thr
 	struct signalled_thread thread = {armed->tid, armed->slot, .trigger_fd = -1};
 	faults->opening = g_new(struct trigger_opening, 1);
 	*faults->opening = (struct trigger_opening){faults, target_ref(faults->env->target), thread};
+	if (armed->tid == target_pid(faults->env->target))
+		faults->opening->thread.trigger_fd = atomic_exchange(faults->env->main_fault_fd, -1);
 	thread.is_opening = true;
 	g_hash_table_insert(faults->threads, GINT_TO_POINTER(armed->tid), g_memdup2(&thread, sizeof(thread)));
 	job_start(faults->env->event, &calls, faults->opening);

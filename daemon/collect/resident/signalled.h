@@ -8,7 +8,12 @@
  */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "daemon/collect/resident/faults.h"
+
+/* For the injector, which opens the main thread's, since only it can make that one end at an exec. */
+struct perf_event_attr signalled_faults_event(void);
 
 struct signalled_faults;
 struct signalled_faults *signalled_faults_new(const struct collector_env *env);
