@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -56,14 +57,22 @@ static bool abort_section(int mem_fd, const struct rseq_area *area, uint32_t sig
 	return true;
 }
 
+/* tcmalloc overwrites cpu_id_start with half of a pointer whose top bit is set, to learn of the next preemption. */
 static bool may_be_area(const struct rseq_area *area)
 {
-	return area->cpu_id == area->cpu_id_start && area->cpu_id < MAX_CPUS && area->flags <= MAX_FLAGS &&
-	       area->section_addr % RSEQ_BYTES == 0;
+	return (area->cpu_id_start == area->cpu_id || area->cpu_id_start >> 31) && area->cpu_id < MAX_CPUS &&
+	       area->flags <= MAX_FLAGS && area->section_addr && area->section_addr % RSEQ_BYTES == 0;
+}
+
+/* A read through /proc would reach a device's registers, which reading can change. This call refuses them. */
+static bool is_ordinary_memory(pid_t tid, uint64_t remote_addr)
+{
+	char byte;
+	return process_vm_readv(tid, &(struct iovec){&byte, 1}, 1, &(struct iovec){(void *)remote_addr, 1}, 1, 0) == 1;
 }
 
 /* Other data does not pass for an area, since it would have to lead to a range around the pc and to the signature. */
-static void search_and_abort(int mem_fd, cpu_regs *regs)
+static void search_and_abort(pid_t tid, int mem_fd, cpu_regs *regs)
 {
 	uint64_t middle = cpu_thread_pointer(regs) / SEARCH_STEP_BYTES * SEARCH_STEP_BYTES;
 	for (int64_t offset = SEARCH_ABOVE_BYTES; middle && offset >= -SEARCH_BELOW_BYTES;
@@ -72,7 +81,8 @@ static void search_and_abort(int mem_fd, cpu_regs *regs)
 		if (pread(mem_fd, areas, sizeof(areas), (off_t)middle + offset) != sizeof(areas))
 			continue;
 		for (size_t i = 0; i < G_N_ELEMENTS(areas); i++)
-			if (may_be_area(&areas[i]) && abort_section(mem_fd, &areas[i], USUAL_SIGNATURE, regs))
+			if (may_be_area(&areas[i]) && is_ordinary_memory(tid, areas[i].section_addr) &&
+			    abort_section(mem_fd, &areas[i], USUAL_SIGNATURE, regs))
 				return;
 	}
 }
@@ -88,7 +98,7 @@ void rseq_abort(pid_t tid, int mem_fd, cpu_regs *regs)
 	if (ptrace(GET_RSEQ_CONFIGURATION, tid, sizeof(registered), &registered) <= 0) {
 		/* A sequence may make no system call. */
 		if (!cpu_will_restart(regs))
-			search_and_abort(mem_fd, regs);
+			search_and_abort(tid, mem_fd, regs);
 	} else if (registered.area_addr &&
 		   pread(mem_fd, &area, sizeof(area), (off_t)registered.area_addr) == sizeof(area)) {
 		abort_section(mem_fd, &area, registered.signature, regs);

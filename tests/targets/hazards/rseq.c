@@ -45,8 +45,15 @@ static NOINLINE void in_sequence(void)
 	CHECK(!unprotected);
 }
 
+/* tcmalloc keeps a pointer there, until the kernel writes the CPU's number again. */
+static void in_sequence_like_tcmalloc(void)
+{
+	*(volatile uint32_t *)&area->cpu_id_start = 0x80007f00;
+	in_sequence();
+}
+
 static const struct variant variants[] = {
 	{"section", use_glibcs_area, in_sequence},
-	{"own-area", use_own_area, in_sequence},
+	{"own-area", use_own_area, in_sequence_like_tcmalloc},
 };
 HAZARD_MAIN(variants)
