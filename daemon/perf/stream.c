@@ -14,8 +14,11 @@
 #define MIN_RING_BYTES (128UL << 10)
 #define GRANTED_BYTES_PER_CPU (516UL << 10)
 #define NO_RECORD INT64_MAX
-/* A ring has stalled if it lacks the record of an exit that another has had for this long. See has_stalled(). */
+/* A ring has stalled if a record is overdue for this long. See has_stalled(). */
 #define STALLED_AFTER_NS (20 * NS_PER_MS)
+/* Records that different CPUs write to one ring can be this far out of order. */
+#define DISORDER_NS NS_PER_MS
+#define RENEWAL_RETRY_NS NS_PER_S
 
 struct perf_ring {
 	int fd; /* -1 if its CPU is offline. */
@@ -27,7 +30,9 @@ struct perf_ring {
 	struct perf_event_header next; /* Of the record at the tail. */
 	int64_t next_ns; /* That record's time, or NO_RECORD. */
 	int64_t passed_ns; /* The time of the last record that was passed on. */
-	int64_t behind_since_ns; /* When it was first seen to lack an exit's record, or 0. */
+	int64_t behind_since_ns; /* When a record was first seen to be overdue, or 0. */
+	int64_t retry_ns; /* If not 0, it could not be renewed, and is tried again then. */
+	bool has_discarded;
 	sd_event_source *source;
 };
 
@@ -51,8 +56,14 @@ static const void *word_at(const struct perf_ring *ring, uint64_t position)
 static void discard_all(struct perf_ring *ring)
 {
 	ring->next_ns = NO_RECORD;
+	ring->has_discarded = true;
 	ring->tail = ring->head;
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+static bool has_valid_size(const struct perf_event_header *header)
+{
+	return header->size % sizeof(uint64_t) == 0 && header->size >= 4 * sizeof(uint64_t);
 }
 
 static void peek(struct perf_ring *ring)
@@ -61,8 +72,7 @@ static void peek(struct perf_ring *ring)
 	if (ring->tail == ring->head)
 		return;
 	memcpy(&ring->next, word_at(ring, ring->tail), sizeof(ring->next));
-	size_t size = ring->next.size;
-	if (size % sizeof(uint64_t) || size < 4 * sizeof(uint64_t) || size > ring->head - ring->tail) {
+	if (!has_valid_size(&ring->next) || ring->next.size > ring->head - ring->tail) {
 		discard_all(ring);
 		return;
 	}
@@ -91,16 +101,37 @@ static void pass_on_next(struct perf_stream *stream, struct perf_ring *ring)
 	peek(ring);
 }
 
+/* Whether the kernel has written a record past the head. What is left there from the last lap is too old. */
+static bool has_unpublished_record(const struct perf_ring *ring, int64_t now_ns)
+{
+	struct perf_event_header header;
+	int64_t time_ns;
+	memcpy(&header, word_at(ring, ring->head), sizeof(header));
+	if (ring->tail != ring->head || !has_valid_size(&header))
+		return false;
+	memcpy(&time_ns, word_at(ring, ring->head + perf_record_time_offset(&header)), sizeof(time_ns));
+	return time_ns > MAX(ring->passed_ns - DISORDER_NS, 0) && time_ns < now_ns - STALLED_AFTER_NS;
+}
+
 /*
  * An ending thread writes a PERF_KIND_CPU_TIME to the ring of every CPU, though the kernel's rings are made for one CPU
  * each. If two write at once, a ring can take a writer to be still at work, and never shows a new record again.
  */
 static bool has_stalled(const struct perf_stream *stream, struct perf_ring *ring, int64_t now_ns)
 {
+	if (!ring->is_for_tasks || !ring->control)
+		return ring->retry_ns && now_ns > ring->retry_ns;
 	bool is_behind =
-		ring->is_for_tasks && ring->control && ring->passed_ns < stream->last_exit_ns - STALLED_AFTER_NS;
+		ring->passed_ns < stream->last_exit_ns - STALLED_AFTER_NS || has_unpublished_record(ring, now_ns);
 	ring->behind_since_ns = is_behind ? ring->behind_since_ns ?: now_ns : 0;
 	return is_behind && now_ns > ring->behind_since_ns + STALLED_AFTER_NS;
+}
+
+static void report_loss(struct perf_stream *stream, const struct perf_ring *ring)
+{
+	struct perf_record lost = {
+		.kind = PERF_KIND_LOST, .time_ns = clock_monotonic_ns(), .lost = {1, ring->is_for_tasks}};
+	stream->setup.record(stream->setup.context, &lost);
 }
 
 static struct error *open_ring(struct perf_stream *stream, struct perf_ring *ring, int cpu);
@@ -110,13 +141,14 @@ static void renew(struct perf_stream *stream, struct perf_ring *ring)
 {
 	close_ring(ring);
 	*ring = (struct perf_ring){.fd = -1, .is_for_tasks = true, .size = ring->size};
-	log_error(LOG_WARNING, open_ring(stream, ring, (int)(ring - stream->rings) / 2));
+	struct error *err = open_ring(stream, ring, (int)(ring - stream->rings) / 2);
+	ring->retry_ns = err ? clock_monotonic_ns() + RENEWAL_RETRY_NS : 0;
+	log_error(LOG_WARNING, err);
 	stream->renewed = ring;
 	stream->setup.reconnect(stream->setup.context);
 	stream->renewed = NULL;
 	ring->passed_ns = clock_monotonic_ns();
-	struct perf_record lost = {.kind = PERF_KIND_LOST, .time_ns = ring->passed_ns, .lost = {1, true}};
-	stream->setup.record(stream->setup.context, &lost);
+	report_loss(stream, ring);
 }
 
 /*
@@ -149,9 +181,13 @@ void perf_stream_read(struct perf_stream *stream)
 		if (busy[first]->next_ns > until_ns)
 			busy[first] = busy[--busy_count];
 	}
-	for (struct perf_ring *ring = stream->rings; ring < stream->rings + stream->ring_count; ring++)
+	for (struct perf_ring *ring = stream->rings; ring < stream->rings + stream->ring_count; ring++) {
 		if (stream->setup.reconnect && has_stalled(stream, ring, until_ns))
 			renew(stream, ring);
+		else if (ring->has_discarded)
+			report_loss(stream, ring);
+		ring->has_discarded = false;
+	}
 	stream->is_reading = false;
 }
 
