@@ -101,9 +101,9 @@ static void set_trigger(struct search *search, pid_t tid)
 	struct proc_status status;
 	CLEANUP(error_free) struct error *err = proc_status(tracer_proc_fd(search->tracer), tid, &status);
 	int signal = err ? 0 : signals_trap_for(&status, search->pick->is_go);
-	/* An exec does not end its signals, but it stops the thread, and that ends the search. */
+	/* An exec does not end its signals, but it stops a seized thread, and that ends the search. */
 	CLEANUP(fd_close) int fd = signal ? trigger_open(trigger_clock(TRIGGER_PERIOD_NS), tid, signal) : -1;
-	if (fd < 0 || (err = tracer_seize(search->tracer, tid)))
+	if (fd < 0 || (err = tracer_seize(search->tracer, tid)) || target_is_gone(tracer_target(search->tracer)))
 		return;
 	trigger_start_traced(fd);
 	search->trigger_fd = TAKE_FD(fd);

@@ -5,6 +5,7 @@
 need python3 strace
 need_ptrace
 can_use_perf_events || skip "perf events are not permitted"
+printf '5.13\n%s\n' "$(uname -r)" | sort -CV || skip "no event ends at exec before Linux 5.13"
 
 # start_traced_daemon STRACE-OPTION...: its calls go to the file "calls".
 start_traced_daemon() {
@@ -13,10 +14,10 @@ start_traced_daemon() {
 	wait_until daemon_answers
 }
 
-# Prints the type of each event that was opened on a target, and how it was guarded. It leaves out the inherited ones.
+# Prints the type of each event that was opened on a target, and how it was guarded. It leaves out the perf ring's.
 list_events() {
 	awk '/ ptrace\(/ { blocked[$1] = /PTRACE_O_TRACEEXIT/ ? $3 + 0 : 0 }
-		/perf_event_open.*\{type=/ && !/inherit=1/ {
+		/perf_event_open.*\{type=/ && (/remove_on_exec=1/ || !/inherit=1/) {
 			split(substr($0, index($0, "}, ") + 3), arguments, ", ")
 			match($0, /PERF_COUNT_SW_[A-Z_]+/)
 			if (arguments[1] != $1)
@@ -53,9 +54,9 @@ kill "$busy" "$target"
 rm calls
 start_traced_daemon -e inject=perf_event_open:delay_enter=1s
 start_steady python3 -c '
-import os, signal, threading
+import os, re, signal, threading
 def replace():
-    while "TRACEEXIT" not in open("calls").read():
+    while not re.search(r"(?m)^(\d+) .*TRACEEXIT(.*|(.*\n)+\1 .*)= 0$", open("calls").read()):
         pass
     os.execvp("cp", ["cp", "calls", "calls-before-exec"])
 threading.Thread(target=replace).start()
