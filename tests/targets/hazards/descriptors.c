@@ -11,19 +11,21 @@ static void lower_limit(void)
 	CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}) == 0);
 }
 
+/* The agent's socket can take a number between theirs, if it comes while they are being opened again. */
+static int connections[LIMIT + 1];
+
 static void connect_up_to(int end)
 {
-	int ends[2];
-	for (int fd = 3; fd < end; fd += 2)
-		CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+	for (int i = 3; i < end; i += 2)
+		CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, &connections[i]) == 0);
 }
 
 static void expect_silence(int end)
 {
 	char byte;
 	burn_deep();
-	for (int fd = 3; fd < end; fd++)
-		CHECK(recv(fd, &byte, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
+	for (int i = 3; i < end; i++)
+		CHECK(recv(connections[i], &byte, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
 }
 
 /* Moves a connection onto each number that it did not open itself, and keeps it there for a while. */
