@@ -50,8 +50,8 @@ void arm_thread(struct agent_command *command)
 		SYSCALL(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
 		added = 0;
 	} else if (!added && command->added_stack_size) {
-		long result = added_stacks_install(shared->ns_tid, command->added_stack_size, command->may_map_stack,
-						   &command->mapped_stack);
+		long result = added_stacks_install(shared->ns_tid, command->thread_sp, command->added_stack_size,
+						   command->may_map_stack, &command->mapped_stack);
 		if (result < 0 && command->needs_signal_stack) {
 			command_check(command, "mapping a stack for signals", result);
 			return;

@@ -50,14 +50,15 @@ static bool thread_has_ended(int tid)
 	return SYSCALL(clock_gettime, timers_thread_clock(tid, 0), &time) == -EINVAL;
 }
 
-static struct added_stack *find_unused(int tid, uint64_t size, uint32_t *lost_count)
+static struct added_stack *find_unused(int tid, uint64_t sp, uint64_t size, uint32_t *lost_count)
 {
 	/* Without a handler of the program's that could have left a frame there, a stack that it lost is unused. */
 	bool may_reuse_lost = !(agent_live.handlers & HANDLERS_ANY);
 	for (struct added_stack *stack = stacks; stack < stacks + stack_count; stack++) {
 		if (stack->forks != agent_live.forks || stack->owner != tid)
 			continue;
-		if (stack->size >= size && (stack->is_released || may_reuse_lost))
+		/* While a handler runs on it, the kernel reports it as lost. */
+		if (stack->size >= size && (stack->is_released || may_reuse_lost) && sp - stack->addr >= stack->size)
 			return stack;
 		*lost_count += !stack->is_released;
 	}
@@ -85,10 +86,10 @@ static long map_guarded(uint64_t size)
 	return result ?: addr + (long)GUARD_BYTES;
 }
 
-long added_stacks_install(int tid, uint64_t size, bool may_map, uint32_t *mapped)
+long added_stacks_install(int tid, uint64_t sp, uint64_t size, bool may_map, uint32_t *mapped)
 {
 	uint32_t lost_count = 0;
-	struct added_stack *stack = find_unused(tid, size, &lost_count);
+	struct added_stack *stack = find_unused(tid, sp, size, &lost_count);
 	if (!stack) {
 		if (!may_map || lost_count >= MAX_STACKS_PER_THREAD || stack_count == SHARED_MAX_THREADS)
 			return -ENOMEM;

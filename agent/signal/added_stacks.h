@@ -7,9 +7,9 @@
 SIGNAL_SAFE uint32_t added_stacks_find(uint64_t addr);
 /*
  * Installs one in the calling thread, and returns its number or a negated errno. It maps a new one only if may_map is
- * set and no unused one is large enough; *mapped then says so.
+ * set and no unused one is large enough; *mapped then says so. sp is where the thread was stopped.
  */
-long added_stacks_install(int tid, uint64_t size, bool may_map, uint32_t *mapped);
+long added_stacks_install(int tid, uint64_t sp, uint64_t size, bool may_map, uint32_t *mapped);
 SIGNAL_SAFE struct signal_stack added_stacks_get(uint32_t number);
 /*
  * Gives up the stack that the calling thread has installed. The caller then disables it. Returns false if the thread

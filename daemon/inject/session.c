@@ -127,6 +127,11 @@ void session_arm(struct agent_connection *conn, struct tracee *tracee, const str
 		 struct arm_order *order)
 {
 	uint64_t our_bit = SIGNAL_BIT(conn->signal), mask = tracee->saved_mask;
+	/* There it is the agent that has blocked the signal, as it does during a tick. */
+	if (mask & our_bit && cpu_pc(&tracee->saved_regs) - conn->image_addr < image_get()->end_offset) {
+		order->result = ARM_LATER;
+		return;
+	}
 	if (mask & our_bit && !signals_nearly_all(mask)) {
 		order->result = ARM_SIGNAL_TAKEN;
 		return;

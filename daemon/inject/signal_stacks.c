@@ -5,6 +5,7 @@
 #include "daemon/inject/image.h"
 #include "daemon/inject/pick.h"
 #include "daemon/inject/session.h"
+#include "daemon/inject/signals.h"
 #include "daemon/inject/stack_rule.h"
 
 #define MIN_ADDED_BYTES (256 * 1024UL)
@@ -140,13 +141,18 @@ struct error *signal_stacks_arm(struct agent_connection *conn, struct tracee *tr
 	};
 	for (int round = 0; round < MAX_ROUNDS; round++) {
 		struct stack_plan plan = decide(conn, maps, thread, &facts);
+		/* Unblocking the signal there would let ticks into a handler that was taken to be safe from them. */
+		bool is_in_masked_handler = tracee->status.blocked & SIGNAL_BIT(conn->signal) &&
+					    facts.sp - thread->own_stack.addr < thread->own_stack.size;
+		if (is_in_masked_handler)
+			plan.refusal = "it is in a handler that blocks the signal";
 		struct agent_command command = {.slot = slot};
 		agent_slot_assign(conn->memory, slot, tracee->status.ns_tid, thread_stack);
 		TRY(run_plan(conn, tracee, &facts, &plan, &command));
 		facts.setup = command.setup;
 		if (command.setup_differs)
 			continue;
-		thread->refusals = plan.refusal ? thread->refusals + 1 : 0;
+		thread->refusals = plan.refusal ? thread->refusals + !is_in_masked_handler : 0;
 		if (!plan.refusal)
 			return NULL;
 		return error_new(thread->refusals > PASSING_REFUSALS ? ERROR_UNSUPPORTED : ERROR_BUSY,
