@@ -35,6 +35,7 @@ static void run_child(void)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (int signal = 1; signal < SIGRTMIN; signal++)
 		sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+	sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL); /* A sanitizer may have set one. */
 	told->is_ready = true;
 	while (!told->wants_handler)
 		told->rounds++;
