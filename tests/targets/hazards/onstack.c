@@ -40,9 +40,11 @@ static void use_much_stack(int number, siginfo_t *info, void *context)
 		block[i - 1] = 1;
 }
 
+/* It pauses before the detach, since a thread that is in a handler at that moment keeps the stack. */
 static void raise_large(void)
 {
-	if (hazard_phase) {
+	static int raised;
+	if (hazard_phase == 2 || (hazard_phase == 1 && raised++ < 8)) {
 		catch_signal(SIGUSR1, use_much_stack, SA_ONSTACK);
 		CHECK(raise(SIGUSR1) == 0);
 	}
