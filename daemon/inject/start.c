@@ -127,7 +127,10 @@ static struct error *clear_leftovers(struct agent_connection *conn, struct trace
 	uint64_t session;
 	TRY(session_read(conn, tracee, &session));
 	if (session) {
-		TRY(session_stop(conn, tracee, conn->denied));
+		CLEANUP(error_free) struct error *err = session_stop(conn, tracee, conn->denied);
+		if (err && error_kind(err) == ERROR_BUSY)
+			return error_new(ERROR_BUSY, "a thread is still finishing an earlier injection; try again");
+		TRY(TAKE(err));
 		TRY(choose_signal(conn));
 	}
 	return conn->signal ? NULL : no_free_signal();
