@@ -52,11 +52,18 @@ static struct error *read_stopped(const struct capture *capture, struct captured
 {
 	if (clock_monotonic_ns() > capture->deadline_ns)
 		return error_new(ERROR_BUSY, "there was no time left to stop it");
-	struct tracee tracee;
 	struct pick pick = {.tids = &thread->tid, .tid_count = 1, .only_at_once = !is_running};
-	TRY(pick_thread(capture->tracer, &pick, &tracee));
+	struct stop stop;
+	TRY(pick_stop(capture->tracer, &pick, &stop));
+	/*
+	 * Holding the thread delivers its signal, and leaves it at the start of the handler with its stack unchanged.
+	 * For a thread that is always in long system calls, that would be our handler each time.
+	 */
+	bool has_regs = stop.kind == STOP_SIGNAL && ptrace_regs_read(thread->tid, &thread->regs);
+	struct tracee tracee;
+	TRY(tracee_hold(capture->tracer, stop, &tracee));
 	struct error *err = access_check_thread(target_caller(capture->target), capture->proc_fd, thread->tid);
-	if (!err && !ptrace_regs_read(thread->tid, &thread->regs))
+	if (!err && !has_regs && !ptrace_regs_read(thread->tid, &thread->regs))
 		err = error_new(ERROR_GONE, "the thread has ended");
 	if (!err)
 		copy_stack(capture, thread);

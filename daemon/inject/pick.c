@@ -196,15 +196,21 @@ static struct error *search_for_stop(struct search *search, struct stop *stop)
 				     "short; try again, or start the program with profctl run");
 }
 
+struct error *pick_stop(struct tracer *tracer, const struct pick *pick, struct stop *ret)
+{
+	g_autoptr(GHashTable) writers = g_hash_table_new(NULL, NULL);
+	struct search search = {.tracer = tracer, .pick = pick, .writers = writers, .trigger_fd = -1};
+	struct error *err = search_for_stop(&search, ret);
+	fd_close(search.trigger_fd);
+	TRY(err);
+	pick_swallow_trap(ret, search.trigger_fd);
+	return NULL;
+}
+
 struct error *pick_thread(struct tracer *tracer, const struct pick *pick, struct tracee *ret)
 {
 	*ret = (struct tracee){.mem_fd = -1};
-	g_autoptr(GHashTable) writers = g_hash_table_new(NULL, NULL);
-	struct search search = {.tracer = tracer, .pick = pick, .writers = writers, .trigger_fd = -1};
 	struct stop stop;
-	struct error *err = search_for_stop(&search, &stop);
-	fd_close(search.trigger_fd);
-	TRY(err);
-	pick_swallow_trap(&stop, search.trigger_fd);
+	TRY(pick_stop(tracer, pick, &stop));
 	return tracee_hold(tracer, stop, ret);
 }

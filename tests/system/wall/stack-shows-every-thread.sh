@@ -70,3 +70,12 @@ done
 wait_until has_samples "$target" compute_for
 profctl detach "$target"
 assert_equal "$(cat target.log)" ready "the target's output"
+
+# Each stop of this thread finds it about to take a sample.
+start_target long_calls
+profctl attach --hz 999 "$target"
+wait_until sql_true "SELECT sum(count) > 0 FROM samples WHERE pid = $target"
+for _ in 1 2 3; do
+	read_stacks
+	has 'long_calls 1 running true _start;.*;main' || fail "a thread in long system calls has no stack: $(<stacks.log)"
+done
