@@ -1,6 +1,8 @@
 /* Holds what a memory report explains against the RSS that the kernel reported. */
 #include "client/growth.h"
 
+#include <math.h>
+
 #include "common/clock.h"
 #include "common/units.h"
 #include "db/read/sums.h"
@@ -8,6 +10,8 @@
 /* A part that is smaller than both of these is not worth a mention. */
 #define MENTIONED_BYTES (1 << 20)
 #define MENTIONED_SHARE 0.03
+/* How far the estimate of live bytes may be off by chance. */
+#define STANDARD_ERRORS 3
 
 static void footprint_add(struct footprint *sum, const struct footprint *part)
 {
@@ -19,9 +23,10 @@ static void footprint_add(struct footprint *sum, const struct footprint *part)
 	}
 }
 
-static void add_process(struct growth *growth, const struct profile_footprint *first,
-			const struct profile_footprint *last)
+static void add_process(struct growth *growth, const struct profile_recording *recording,
+			const struct profile_footprint *first, const struct profile_footprint *last)
 {
+	growth->heap_interval = MAX(growth->heap_interval, recording->heap_bytes);
 	growth->from_ns = growth->processes ? MIN(growth->from_ns, first->time_ns) : first->time_ns;
 	growth->to_ns = MAX(growth->to_ns, last->time_ns);
 	growth->processes++;
@@ -35,7 +40,7 @@ struct growth growth_of_recording(const struct profile *profile, uint32_t record
 	size_t count;
 	const struct profile_footprint *first = profile_footprints_of(profile, recording, &count);
 	if (count)
-		add_process(&growth, first, first + count - 1);
+		add_process(&growth, PROFILE_AT(profile, recording, recording), first, first + count - 1);
 	return growth;
 }
 
@@ -51,7 +56,7 @@ struct growth growth_of(const struct profile *profile)
 		const struct profile_footprint *first = profile_footprints_of(profile, i, &count);
 		/* The workers of a service that stops do not all end at the same instant. */
 		if (count && !recording->is_dead && profile_recording_end(recording) >= latest_ns - NS_PER_S)
-			add_process(&growth, first, first + count - 1);
+			add_process(&growth, recording, first, first + count - 1);
 	}
 	return growth;
 }
@@ -61,7 +66,14 @@ struct growth growth_between(const struct profile *before, const struct profile 
 	struct growth first = growth_of(before), last = growth_of(after);
 	if (!first.processes || !last.processes)
 		return (struct growth){0};
-	return (struct growth){MAX(first.processes, last.processes), first.to_ns, last.to_ns, first.last, last.last};
+	return (struct growth){
+		.processes = MAX(first.processes, last.processes),
+		.from_ns = first.to_ns,
+		.to_ns = last.to_ns,
+		.first = first.last,
+		.last = last.last,
+		.heap_interval = MAX(first.heap_interval, last.heap_interval),
+	};
 }
 
 #define IS_KNOWN(growth, size) ((growth)->first.size != FOOTPRINT_UNKNOWN && (growth)->last.size != FOOTPRINT_UNKNOWN)
@@ -92,6 +104,19 @@ static bool is_worth_mentioning(int64_t part, int64_t whole)
 	return llabs(part) >= MAX(MENTIONED_BYTES, (int64_t)(MENTIONED_SHARE * (double)llabs(whole)));
 }
 
+/*
+ * Live bytes are estimated from samples, so the allocator's pages can exceed them by chance. The variance of each
+ * estimate is at most the true bytes times the interval. If the excess is chance, the true bytes at the end are that
+ * much higher.
+ */
+static bool may_be_sampling_error(const struct growth *growth, int64_t excess)
+{
+	if (!IS_KNOWN(growth, live_bytes))
+		return false;
+	double bytes = (double)growth->first.live_bytes + (double)growth->last.live_bytes + (double)llabs(excess);
+	return (double)llabs(excess) <= STANDARD_ERRORS * sqrt(bytes * (double)growth->heap_interval);
+}
+
 static void append_change(GString *text, const struct growth *growth)
 {
 	int64_t first = footprint_rss(&growth->first), last = footprint_rss(&growth->last);
@@ -113,7 +138,9 @@ static void append_parts(GString *text, const struct growth *growth, enum select
 		const char *meaning;
 	} rest[] = {
 		{parts.other_kind, "outside the allocator (see --kind resident)"},
-		{parts.kept, "freed but kept by the allocator, or its overhead"},
+		{parts.kept, may_be_sampling_error(growth, parts.kept)
+				     ? "within the error of sampling"
+				     : "freed but kept by the allocator, or its overhead"},
 		{parts.earlier, "from before the attach"},
 		{parts.file, "in mapped files"},
 		{parts.unseen, "not seen"},
@@ -139,7 +166,8 @@ char *growth_describe(const struct growth *growth, enum select_kind kind)
 	append_parts(text, growth, kind);
 	int64_t kept = CHANGE(growth, heap_bytes) - MAX(CHANGE(growth, live_bytes), 0);
 	int64_t rss = footprint_rss(&growth->last);
-	if (kind == SELECT_RESIDENT && kept > 0 && is_worth_mentioning(kept, rss))
+	if (kind == SELECT_RESIDENT && kept > 0 && is_worth_mentioning(kept, rss) &&
+	    !may_be_sampling_error(growth, kept))
 		g_string_append_printf(text, ". The allocator keeps %s more than is live", units_size(kept).text);
 	if (growth->last.earlier_bytes > 0 && is_worth_mentioning(growth->last.earlier_bytes, rss))
 		g_string_append_printf(text, ". It still holds %s from before the attach",

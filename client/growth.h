@@ -8,6 +8,7 @@ struct growth {
 	uint32_t processes; /* 0 if no RSS was recorded. */
 	int64_t from_ns, to_ns;
 	struct footprint first, last;
+	int64_t heap_interval; /* The mean bytes between sampled allocations: the largest of any process. */
 };
 
 /*

@@ -28,6 +28,17 @@ BEGIN {
 				" heap=" 5 * i * M " live=" 4 * i * M " attributed=" 10 * i * M " outside=" 5 * i * M)
 		}
 	}
+	# With a sample every 512 KiB, 38 MiB of live blocks is known to within 15 MiB.
+	for (r = 9; r <= 10; r++) {
+		emit("recording r=" r " service=" (r == 9 ? "unlucky" : "hoarding") " heap=" M / 2 " resident=1 from=" t0 " to=" t0 + 1200)
+		for (i = 0; i < 20; i++) {
+			pages = (r == 9 ? 2.5 : 4) * i
+			emit("live count=" i + 1 " weight=" 2 * i * M " stack=main;allocate")
+			resident("allocate", 1, pages)
+			snapshot(r, t0 + 60 * i, 50 + pages, "earlier=" 50 * M " heap=" pages * M " live=" 2 * i * M \
+				" attributed=" pages * M " outside=0")
+		}
+	}
 	begin(4, "replacing", t0)
 	begin(5, "unseen", t0)
 	begin(6, "garbage", t0)
@@ -55,6 +66,17 @@ noted 'RSS of 2 processes grew by 760.*\+342.* explained by these sites; \+38.* 
 expect 'fill:resident:2:190 map:resident:2:114 share:resident:2:38' "$growing" leaks --service api --kind resident
 expect 'allocate:live:2:152' "$growing" leaks --service api --kind live
 noted '\+152.* explained by live blocks; \+190.* outside the allocator'
+
+# The allocator is blamed only for more than chance can explain.
+expect 'allocate:live:1:38' "$growing" leaks --service unlucky
+noted '\+38.* explained by these sites; \+9.5 MiB within the error of sampling'
+expect 'allocate:live:1:38' "$growing" leaks --service hoarding
+noted '\+38.* explained by these sites; \+38.* kept by the allocator'
+ask . report --kind resident --service hoarding >/dev/null
+noted 'The allocator keeps 38.0 MiB more than is live'
+ask . report --kind resident --service unlucky >/dev/null
+noted 'RSS grew by 47.5'
+not_noted 'The allocator keeps'
 
 expect '' "$growing" leaks --service replacing
 noted '-76.* from before the attach'
