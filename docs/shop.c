@@ -46,7 +46,7 @@ static int price_order(const char *code)
 	int price = 100;
 
 	pthread_mutex_lock(&prices_lock);
-	for (int item = 0; sale && item < 5; item++)
+	for (int item = 0; sale && item < 20; item++)
 		if (find_coupon(code) >= 0)
 			price -= 10;
 	pthread_mutex_unlock(&prices_lock);
