@@ -105,9 +105,9 @@ static bool is_worth_mentioning(int64_t part, int64_t whole)
 }
 
 /*
- * Live bytes are estimated from samples, so the allocator's pages can exceed them by chance. The variance of each
- * estimate is at most the true bytes times the interval. If the excess is chance, the true bytes at the end are that
- * much higher.
+ * Whether chance could explain why the allocator's pages grew by excess bytes more than the live bytes, which are
+ * estimated from samples. The variance of an estimate is at most the true bytes times the sampling interval, and those
+ * of the first and last estimates add up. The excess counts as true bytes, since it would be if the samples missed it.
  */
 static bool may_be_sampling_error(const struct growth *growth, int64_t excess)
 {
