@@ -15,11 +15,14 @@
  */
 #define MAX_CACHED_BYTES (32 << 20)
 #define TIMEOUT_US (3 * G_USEC_PER_SEC)
+/* A name that is still partial after this many tries will stay so, and each try costs a job. */
+#define MAX_PARTIAL_NAMINGS 8
 
 struct cached_name {
 	uint64_t words[SCRIPT_FRAME_WORDS]; /* The key, so it comes first. */
 	int64_t answered_ns; /* 0 while it waits for a job. The rest is then that job's. */
-	bool is_named;
+	bool is_named, is_final;
+	uint8_t partial_namings;
 	struct script_name name;
 };
 
@@ -44,7 +47,7 @@ struct script_naming {
 	GPtrArray *held; /* The GBytes of the definitions that were lent. */
 	struct script_place places[SCRIPT_MAX_PLACES];
 	size_t count;
-	bool is_stub, is_plumbing;
+	bool is_stub, is_plumbing, is_partial;
 };
 
 static char *intern(const char *text)
@@ -70,6 +73,11 @@ void script_naming_add_plumbing(struct script_naming *naming, const char *name)
 {
 	naming->is_plumbing = true;
 	script_naming_add_stub(naming, name);
+}
+
+void script_naming_mark_partial(struct script_naming *naming)
+{
+	naming->is_partial = true;
 }
 
 struct reader script_naming_definition(struct script_naming *naming, uint64_t key)
@@ -113,6 +121,9 @@ static struct error *name_frames(UNUSED struct job *job, void *context)
 		for (size_t i = 0; i < naming.count; i++)
 			scripts->names->named_bytes +=
 				strlen(naming.places[i].function) + strlen(naming.places[i].file ?: "");
+		cached->is_final =
+			cached->is_named && (!naming.is_partial || ++cached->partial_namings == MAX_PARTIAL_NAMINGS);
+		clear_name(&cached->name);
 		cached->name = (struct script_name){g_memdup2(naming.places, naming.count * sizeof(*naming.places)),
 						    naming.count, naming.is_stub, naming.is_plumbing};
 		if (!cached->is_named)
@@ -200,7 +211,7 @@ static void start_naming(struct scripts *scripts)
 static bool want(struct script_name_cache *cache, const struct script_frame *frame, int64_t since_ns)
 {
 	struct cached_name *cached = g_hash_table_lookup(cache->set, frame->words);
-	if (cached && (!cached->answered_ns || cached->is_named || cached->answered_ns >= since_ns))
+	if (cached && (!cached->answered_ns || cached->is_final || cached->answered_ns >= since_ns))
 		return cached->answered_ns != 0;
 	if (cache->wanted->len >= MAX_CACHED)
 		return false;

@@ -21,7 +21,7 @@ struct script_name {
 void scripts_take_definitions(struct scripts *scripts, struct reader definitions);
 /*
  * Starts naming the frames that have no name yet. Returns whether there is nothing to wait for, which is also so once
- * the naming has hung. A frame that could not be named is tried again if that was before since_ns.
+ * the naming has hung. A frame that got no name, or a partial one, is tried again if that was before since_ns.
  */
 bool scripts_load_names(const struct script_stack *stack, int64_t since_ns);
 /* Calls done as soon as there is nothing to wait for, which can be within this call. The stack must last until then. */

@@ -46,6 +46,8 @@ void script_naming_add(struct script_naming *naming, const char *function, const
 void script_naming_add_stub(struct script_naming *naming, const char *name);
 /* The same for generated code that only runs scripts. It gets the origin "runtime". */
 void script_naming_add_plumbing(struct script_naming *naming, const char *name);
+/* Says that the name lacks something that could not be read. The frame is then asked about again for a later sample. */
+void script_naming_mark_partial(struct script_naming *naming);
 /* The bytes of a definition, good until name() returns; READER_NONE if it has not arrived. */
 struct reader script_naming_definition(struct script_naming *naming, uint64_t key);
 

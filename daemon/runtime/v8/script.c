@@ -56,11 +56,13 @@ static void close_process(void *pointer)
 
 static void add_function(struct script_naming *naming, const struct v8_function *function, int32_t source_offset)
 {
-	if (function)
+	if (function) {
 		script_naming_add(naming, function->name, function->script->file,
 				  v8_function_line(function, source_offset));
-	else
-		script_naming_add(naming, FUNCTION_UNKNOWN, NULL, 0);
+		return;
+	}
+	script_naming_add(naming, FUNCTION_UNKNOWN, NULL, 0);
+	script_naming_mark_partial(naming);
 }
 
 static void name_bytecode(const struct v8_facts *facts, const struct v8_function *function, GBytes *positions,
@@ -173,9 +175,11 @@ static bool name_frame(const struct script_process *process, const uint64_t word
 		frame.heap ? v8_cache_function(state->cache, &frame,
 					       (struct v8_function_id){frame.script_id, frame.literal_id})
 			   : NULL;
-	const struct v8_code *code = function && frame.address && !is_in_copy(process, state->copy, frame.address)
-					     ? v8_cache_code(state->cache, &frame)
-					     : NULL;
+	bool has_code = function && frame.address && !is_in_copy(process, state->copy, frame.address);
+	const struct v8_code *code = has_code ? v8_cache_code(state->cache, &frame) : NULL;
+	/* The collector often moves code back to where it once was, and the same frame can be read then. */
+	if (has_code && !code)
+		script_naming_mark_partial(naming);
 	if (!frame.heap || (frame.is_tentative && !code)) {
 		if (!frame.address)
 			return false;
