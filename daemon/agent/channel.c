@@ -154,9 +154,14 @@ bool channel_has_read(const struct channel *channel, const struct channel_mark *
 	return true;
 }
 
+bool channel_has_urgent(const struct channel *channel)
+{
+	return channel->shared->urgent;
+}
+
 bool channel_needs_collecting(const struct channel *channel)
 {
-	bool needs = channel->shared->urgent || channel->bytes_this_second >= CHANNEL_MAX_BYTES_PER_S;
+	bool needs = channel_has_urgent(channel) || channel->bytes_this_second >= CHANNEL_MAX_BYTES_PER_S;
 	for (uint32_t i = 0; i < SHARED_RINGS && !needs; i++) {
 		const struct shared_ring *ring = &channel->shared->rings[i];
 		needs = (int64_t)(ring->end - MAX(ring->start, channel->positions[i])) >

@@ -25,6 +25,8 @@ struct channel_mark {
 };
 struct channel_mark channel_mark(const struct channel *channel);
 bool channel_has_read(const struct channel *channel, const struct channel_mark *mark);
+/* Whether the agent has written, since the last collection, something that should not wait. */
+bool channel_has_urgent(const struct channel *channel);
 /* Whether a ring is filling, or holds something that should not wait. */
 bool channel_needs_collecting(const struct channel *channel);
 uint64_t channel_bytes_read(const struct channel *channel);

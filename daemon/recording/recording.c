@@ -69,13 +69,17 @@ void recording_mark(struct recording *recording, const char *name)
 	recording_wake(recording);
 }
 
-/* An agent that may not use its socket has only its rings, which a few stack copies fill between normal polls. */
+/*
+ * An agent that may not use its socket has only its rings. Between normal polls a few stack copies fill those, and
+ * a runtime can move or free the code that a sample needs for its names.
+ */
 static void read_channel_early(struct recording *recording, int64_t now_ns)
 {
 	struct channel *channel = recording->env.channel;
 	uint64_t before = channel_bytes_read(channel);
+	bool needs_names = channel_has_urgent(channel) && scripts_process(recording->env.scripts);
 	channel_collect(channel);
-	if (channel_bytes_read(channel) - before > SHARED_RING_BYTES / 8 &&
+	if ((needs_names || channel_bytes_read(channel) - before > SHARED_RING_BYTES / 8) &&
 	    !(agent_allowed(recording->env.memory) & ALLOW_SEND))
 		recording->fast_until_ns = now_ns + FAST_POLLING_NS;
 }
