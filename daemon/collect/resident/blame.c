@@ -92,21 +92,26 @@ static double steady_share(const struct blaming *blaming, size_t index)
 	return fmin((steady + 2 * sqrt(variance)) / pages, 1);
 }
 
+bool blame_is_in_reach(const struct claim *claim, uint64_t groups)
+{
+	return ((double)groups - 1) * GROUP_PAGES < REACH_PERIODS * (claim->period - 1);
+}
+
 /* Whether a sample in the source may stand for faults in a part that has no sample of its own. */
 static bool reaches(const struct blamed_part *source, const struct blamed_part *part)
 {
-	double groups = (double)distance(source, part);
+	uint64_t groups = distance(source, part);
 	for (const struct claim *claim = source->claims; claim < source->claims + source->claim_count; claim++) {
-		double unsampled = REACH_PERIODS * (claim->period - 1);
-		if ((groups - 1) * GROUP_PAGES < unsampled && (groups == 1 || claim->time_ns >= part->empty_ns))
+		if (blame_is_in_reach(claim, groups) && (groups == 1 || claim->time_ns >= part->empty_ns))
 			return true;
 		/*
 		 * If it is full, it may be a huge page, which takes a single fault. The kernel lengthens the period
 		 * after a sample, so a few of those can go unsampled even after one that stood only for itself.
 		 */
+		double unsampled = REACH_PERIODS * (claim->period - 1);
 		if (source->pages == GROUP_PAGES && source->claim_count == 1)
 			unsampled = fmax(unsampled, REACH_PERIODS);
-		if (part->pages == GROUP_PAGES && !claim->is_transient && groups <= unsampled &&
+		if (part->pages == GROUP_PAGES && !claim->is_transient && (double)groups <= unsampled &&
 		    claim->time_ns >= part->empty_ns)
 			return true;
 	}

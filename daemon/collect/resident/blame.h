@@ -29,6 +29,9 @@ struct blamed_part {
 	uint32_t claim_count;
 };
 
+/* Whether the claim's sample may stand for faults that many groups away. */
+bool blame_is_in_reach(const struct claim *claim, uint64_t groups);
+
 typedef void blame_share(void *context, size_t part, void *owner, double pages);
 /*
  * parts are of one mapping and backing, in order of address. period is the usual one among the process's claims.

@@ -4,6 +4,7 @@
 #include "common/loops.h"
 #include "daemon/collect/resident/blame.h"
 #include "daemon/collect/resident/ledger_private.h"
+#include "daemon/collect/resident/surplus.h"
 
 /* A stack of which more than this share of the pages has been seen to go is transient. */
 #define TRANSIENT_SHARE 0.1
@@ -23,6 +24,8 @@ struct tallying {
 	double period;
 	struct departures departures; /* What has not yet been found again elsewhere. */
 	double earlier, heap, attributed, outside_heap;
+	struct surplus *surplus; /* Of anonymous memory. */
+	GArray *unblamed_heap_shares; /* For each part that it has been given as unblamed. */
 
 	/* The scanned pages of one mapping and backing. For each there is an element in the arrays below. */
 	const struct scanned_pages *scanned;
@@ -118,19 +121,46 @@ static GArray *fill_parts(struct tallying *tallying)
 	return claims;
 }
 
-static void add_share(void *context, size_t part, void *owner, double pages)
+static void blame_toucher(struct tallying *tallying, struct toucher *toucher, enum backing backing, double pages,
+			  double heap_share)
 {
-	struct tallying *tallying = context;
-	struct toucher *toucher = owner;
-	enum backing backing = tallying->scanned[part].backing;
-	double heap_pages = pages * tallying->heap_shares[part];
+	double heap_pages = pages * heap_share;
 	toucher->blamed_pages[BACKING_HEAP] += heap_pages;
 	toucher->blamed_pages[backing] += pages - heap_pages;
-	tallying->is_blamed[part] = true;
 	if (backing == BACKING_FILE)
 		return;
 	tallying->attributed += pages;
 	tallying->outside_heap += pages - heap_pages;
+}
+
+static void add_share(void *context, size_t part, void *owner, double pages)
+{
+	struct tallying *tallying = context;
+	enum backing backing = tallying->scanned[part].backing;
+	blame_toucher(tallying, owner, backing, pages, tallying->heap_shares[part]);
+	tallying->is_blamed[part] = true;
+	if (backing == BACKING_ANONYMOUS)
+		surplus_add_blame(tallying->surplus, owner, pages);
+}
+
+static void add_share_of_surplus(void *context, size_t part, void *owner, double pages)
+{
+	struct tallying *tallying = context;
+	blame_toucher(tallying, owner, BACKING_ANONYMOUS, pages,
+		      g_array_index(tallying->unblamed_heap_shares, double, part));
+}
+
+static void add_to_surplus(struct tallying *tallying, size_t index)
+{
+	struct blamed_part part = tallying->parts[index];
+	surplus_add_claims(tallying->surplus, &part);
+	/* Pages that were moved here may have just been found to be from before the attach. */
+	part.pages = page_set_count(
+		page_set_without(tallying->scanned[index].resident, &group_of(tallying, index)->earlier));
+	if (!part.pages || tallying->is_blamed[index])
+		return;
+	surplus_add_unblamed(tallying->surplus, &part, tallying->unblamed_heap_shares->len);
+	g_array_append_val(tallying->unblamed_heap_shares, tallying->heap_shares[index]);
 }
 
 /* Gives a part the departed sample that lay at the same fraction of the old block. */
@@ -192,6 +222,8 @@ static void tally_mapping(struct tallying *tallying)
 		heap_shares[i] = find_heap_share(tallying, i);
 	blame_parts(parts, tallying->count, tallying->period, add_share, tallying);
 	follow_move(tallying);
+	for (size_t i = 0; i < tallying->count && tallying->scanned->backing == BACKING_ANONYMOUS; i++)
+		add_to_surplus(tallying, i);
 	for (size_t i = 0; i < tallying->count && tallying->scanned->backing != BACKING_FILE; i++) {
 		const struct page_set *resident = &tallying->scanned[i].resident;
 		unsigned earlier = page_set_count(page_set_intersection(*resident, &group_of(tallying, i)->earlier));
@@ -232,7 +264,11 @@ GArray *ledger_make_rows(struct ledger *ledger, const struct page_scan *scan, co
 			 const struct departures *departures, struct ledger_totals *ret_totals)
 {
 	g_autoptr(GHashTable) large_pages = spread_large_blocks(large_blocks);
+	CLEANUP(surplus_free) struct surplus *surplus = surplus_new();
+	g_autoptr(GArray) unblamed_heap_shares = g_array_new(FALSE, FALSE, sizeof(double));
 	struct tallying tallying = {.ledger = ledger,
+				    .surplus = surplus,
+				    .unblamed_heap_shares = unblamed_heap_shares,
 				    .has_heap = large_blocks != NULL,
 				    .large_pages = large_pages,
 				    .period = find_usual_period(ledger),
@@ -246,6 +282,7 @@ GArray *ledger_make_rows(struct ledger *ledger, const struct page_scan *scan, co
 		tallying.count = end - first;
 		tally_mapping(&tallying);
 	}
+	surplus_share_out(surplus, add_share_of_surplus, &tallying);
 	*ret_totals =
 		(struct ledger_totals){llround(tallying.earlier), llround(tallying.heap), llround(tallying.attributed),
 				       llround(tallying.outside_heap), llround(tallying.period)};

@@ -18,6 +18,7 @@ static struct simulation {
 	GRand *random;
 	int64_t now_ns;
 	uint32_t period;
+	uint32_t mapping_groups; /* How many groups each mapping has; 0 if there is only one mapping. */
 	bool present[PAGES], swapped[PAGES], forked[PAGES];
 	int references[OWNERS]; /* An element's address stands for its owner's stack. */
 	int64_t blamed[OWNERS];
@@ -33,7 +34,8 @@ static void scan(void)
 {
 	g_autoptr(GArray) pages = g_array_new(FALSE, FALSE, sizeof(struct scanned_pages));
 	for (uint64_t group = 0; group < PAGES / GROUP_PAGES; group++) {
-		struct scanned_pages found = {.group = group};
+		struct scanned_pages found = {.group = group,
+					      .mapping = sim.mapping_groups ? group / sim.mapping_groups : 0};
 		for (uint64_t page = group * GROUP_PAGES; page < (group + 1) * GROUP_PAGES; page++) {
 			if (sim.present[page])
 				page_set_add(sim.swapped[page] ? &found.swapped : &found.resident, page);
@@ -230,6 +232,50 @@ static void copies_between_distant_samples_are_blamed(UNUSED void **state)
 	}
 }
 
+/* As a perf event does, this samples exactly each period-th fault. */
+static void touch_in_burst(enum owner owner, uint64_t first, uint64_t count)
+{
+	touch(NOBODY, first, count);
+	for (uint64_t page = first + sim.period - 1; page < first + count; page += sim.period) {
+		sim.references[owner]++;
+		ledger_add_fault(sim.ledger,
+				 &(struct page_fault){page, ++sim.now_ns, sim.period, true, &sim.references[owner]});
+	}
+}
+
+/* As in Python, on a fast machine. The mappings above them come with no fault, as with MAP_POPULATE. */
+static void mappings_smaller_than_a_period_are_blamed(UNUSED void **state)
+{
+	const uint64_t cache = 76 * GROUP_PAGES;
+	for (uint32_t period = 100; period <= 4000; period += 300) {
+		begin(1, period);
+		sim.mapping_groups = 2;
+		scan();
+		touch_in_burst(CACHE, 0, cache);
+		touch(NOBODY, cache, cache);
+		scan();
+		assert_in_range(sim.blamed[CACHE], cache - period, cache);
+		assert_int_equal(sim.totals.attributed, sim.blamed[CACHE]);
+		end();
+	}
+}
+
+static void a_surplus_goes_to_no_later_or_distant_mapping(UNUSED void **state)
+{
+	begin(1, 2 * GROUP_PAGES);
+	sim.mapping_groups = 1;
+	scan();
+	touch_in_burst(CACHE, 0, 2 * GROUP_PAGES);
+	unmap(0, GROUP_PAGES);
+	touch(NOBODY, 100 * GROUP_PAGES, GROUP_PAGES);
+	scan();
+	assert_int_equal(sim.blamed[CACHE], GROUP_PAGES);
+	touch(NOBODY, 2 * GROUP_PAGES, GROUP_PAGES);
+	scan();
+	assert_int_equal(sim.blamed[CACHE], GROUP_PAGES);
+	end();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -240,6 +286,8 @@ int main(void)
 		cmocka_unit_test(pages_with_no_fault_are_not_blamed_on_an_old_neighbour),
 		cmocka_unit_test(the_end_of_a_burst_of_huge_pages_is_blamed),
 		cmocka_unit_test(copies_between_distant_samples_are_blamed),
+		cmocka_unit_test(mappings_smaller_than_a_period_are_blamed),
+		cmocka_unit_test(a_surplus_goes_to_no_later_or_distant_mapping),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
