@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "rounds.h"
 
 #define MIB (1UL << 20)
 #define SIZE (32 * MIB)
 #define PAGE 4096
+/* Faults are sampled by time. At this pace a sample stands for 100 pages at most, however fast the machine is. */
+#define PACED_PAGE_NS 10000
 
 static char *held, *early;
 
@@ -29,11 +32,26 @@ static char *map_anonymous(size_t size)
 	return memory;
 }
 
-#define DEFINE_WRITER(name) \
+static long long now_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void spin(long long length_ns)
+{
+	for (long long end_ns = length_ns ? now_ns() + length_ns : 0; end_ns && now_ns() < end_ns;)
+		continue;
+}
+
+#define DEFINE_WRITER(name, page_ns) \
 	SITE void name(volatile char *memory, size_t size) \
 	{ \
-		for (size_t i = 0; i < size; i += PAGE) \
+		for (size_t i = 0; i < size; i += PAGE) { \
 			memory[i] = 1; \
+			spin(page_ns); \
+		} \
 	}
 #define DEFINE_READER(name) \
 	SITE void name(const volatile char *memory, size_t size) \
@@ -41,11 +59,12 @@ static char *map_anonymous(size_t size)
 		for (size_t i = 0; i < size; i += PAGE) \
 			(void)memory[i]; \
 	}
-DEFINE_WRITER(site_first)
-DEFINE_WRITER(site_second)
-DEFINE_WRITER(site_huge)
-DEFINE_WRITER(site_shared)
-DEFINE_WRITER(site_copy)
+/* diff compares these two, and needs enough samples to rule out noise. The others fault as fast as they can. */
+DEFINE_WRITER(site_first, PACED_PAGE_NS)
+DEFINE_WRITER(site_second, PACED_PAGE_NS)
+DEFINE_WRITER(site_huge, 0)
+DEFINE_WRITER(site_shared, 0)
+DEFINE_WRITER(site_copy, 0)
 DEFINE_READER(site_zeros)
 DEFINE_READER(site_file)
 
