@@ -4,6 +4,8 @@ import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 
 const TIMEOUT_MS = Number(process.env.BROWSER_TIMEOUT_MS ?? 90_000);
+// Chromium fetches a page's icon late. If the page has been left for about:blank by then, it blocks its own request.
+const LATE_ICON = /\/icon\.svg' from origin 'null' has been blocked|net::ERR_FAILED \S+\/icon\.svg$/;
 
 export function run(program, ...args) {
 	return execFileSync(program, args, { encoding: "utf8", maxBuffer: 1 << 28, stdio: "pipe" });
@@ -37,10 +39,10 @@ export async function withPage(use, options = {}) {
 		const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...options });
 		page.setDefaultTimeout(TIMEOUT_MS);
 		const problems = [];
-		page.on(
-			"console",
-			(message) => message.type() === "error" && problems.push(`${message.text()} ${message.location().url}`),
-		);
+		page.on("console", (message) => {
+			const text = `${message.text()} ${message.location().url}`;
+			if (message.type() === "error" && !LATE_ICON.test(text)) problems.push(text);
+		});
 		page.on("pageerror", (error) => problems.push(error.stack));
 		page.on("dialog", (dialog) => problems.push(`a dialog opened: ${dialog.message()}`) && dialog.dismiss());
 		// Intercepting requests would make each one cost several times as much, so the resolver keeps them in instead.
