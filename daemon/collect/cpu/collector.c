@@ -10,6 +10,8 @@
 
 /* Under the user clock, samples may claim this much and a twentieth more than the kernel has counted. */
 #define SURPLUS_SLACK_NS (50 * NS_PER_MS)
+/* A tick that stands for no more periods than this cannot have been missed for long. */
+#define LATE_PERIODS 4
 
 struct cpu_sampler {
 	const struct collector_env *env;
@@ -18,6 +20,7 @@ struct cpu_sampler {
 	uint64_t ticks; /* Received. The row also counts the periods that late ones stand for. */
 	int64_t sampled_ns; /* Their weight. */
 	struct shortfall shortfall;
+	int64_t prestored_ns; /* The part of their weight that had been stored as [unattributed] before they came. */
 	struct unattributed unattributed;
 };
 
@@ -46,6 +49,31 @@ static bool is_surplus(const struct cpu_sampler *cpu, int64_t weight_ns)
 	return claimed_ns > (used_ns >= 0 ? used_ns : env->cpu_ns + MAX(others, 0) * 2 * SURPLUS_SLACK_NS);
 }
 
+/* The process's CPU time that neither a perf ring nor the account of system time has taken. */
+static int64_t own_share_ns(const struct collector_env *env, int64_t cpu_ns)
+{
+	return cpu_ns - env->first_cpu_ns - env->sink->ring_ns - env->sink->system_ns;
+}
+
+/*
+ * A tick comes only after a system call has returned. If that took seconds, some of its time is in [unattributed] by
+ * then. Returns how much of a tick's weight must be left out for that. The tick has been added to sampled_ns.
+ */
+static int64_t find_prestored_ns(const struct cpu_sampler *cpu, int64_t weight_ns)
+{
+	const struct collector_env *env = cpu->env;
+	int64_t stored_ns = cpu->shortfall.stored_ns - cpu->prestored_ns;
+	if (stored_ns <= 0 || weight_ns <= LATE_PERIODS * cpu->period_ns)
+		return 0;
+	pid_t pid = target_pid(env->target);
+	int64_t cpu_ns = env->options->clock == RECORD_CLOCK_USER ? proc_user_cpu_ns(pid) : proc_cpu_ns(pid);
+	/* The agent's count includes other ticks that are on their way. */
+	struct agent_totals totals = agent_totals(env->memory);
+	int64_t ticked_ns = MAX(totals.ticked_ns, cpu->sampled_ns + totals.filtered_ns);
+	int64_t uncovered_ns = own_share_ns(env, MAX(cpu_ns, env->cpu_ns)) - ticked_ns;
+	return CLAMP(stored_ns - MAX(uncovered_ns, 0), 0, weight_ns - cpu->period_ns);
+}
+
 static void on_sample(void *state, const struct ingested *sample, int64_t now_ns)
 {
 	struct cpu_sampler *cpu = state;
@@ -62,8 +90,10 @@ static void on_sample(void *state, const struct ingested *sample, int64_t now_ns
 	cpu->sampled_ns += (int64_t)wire->weight;
 	if (!coverage_includes(sink->coverage, sample->time_ns, sample->time_ns))
 		return;
+	int64_t weight_ns = (int64_t)wire->weight, prestored_ns = find_prestored_ns(cpu, weight_ns);
+	cpu->prestored_ns += prestored_ns;
 	/* A tick that comes late stands for those that it has overrun. */
-	int64_t count = MAX(llround((double)wire->weight * sink->row.hz / NS_PER_S), 1);
+	int64_t count = MAX(llround((double)(weight_ns - prestored_ns) * sink->row.hz / NS_PER_S), 1);
 	cpu->ticks++;
 
 	const struct thread_name *thread = threads_name_at(cpu->env->threads, (pid_t)wire->tid, sample->time_ns);
@@ -74,9 +104,9 @@ static void on_sample(void *state, const struct ingested *sample, int64_t now_ns
 		.kind = sink_tick_kind(sink),
 		.labels = sample->labels,
 		.count = count,
-		.weight = (int64_t)wire->weight,
+		.weight = weight_ns - prestored_ns,
 	};
-	struct task_sample in_task = {row.tid, row.kind, NULL, count, row.weight, sample->time_ns, sample->raw, false};
+	struct task_sample in_task = {row.tid, row.kind, NULL, count, weight_ns, sample->time_ns, sample->raw, false};
 	COLLECTORS_CALL(sink->collectors, task_sample, &in_task);
 	struct running_stack running = {row.tid, row.thread, sample->time_ns, sample->trace,
 					(const struct wire_held_locks *)sample->record->parts[WIRE_PART_HELD_LOCKS]};
@@ -95,8 +125,8 @@ static void store_unattributed(struct cpu_sampler *cpu, bool is_last)
 	const struct upkeep *upkeep = &cpu->upkeep;
 	if (env->ring_takes_all)
 		return;
-	int64_t missing_ns = env->cpu_ns - env->first_cpu_ns - cpu->sampled_ns - agent_totals(env->memory).filtered_ns -
-			     env->sink->ring_ns - env->sink->system_ns;
+	int64_t missing_ns = own_share_ns(env, env->cpu_ns) - (cpu->sampled_ns - cpu->prestored_ns) -
+			     agent_totals(env->memory).filtered_ns;
 	/* Each timer is part of the way to its next tick. */
 	if (!is_last)
 		missing_ns -= timers_armed_count(upkeep->timers) * cpu->period_ns;

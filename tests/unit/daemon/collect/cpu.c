@@ -54,6 +54,38 @@ static void stored_time_adds_up_and_is_never_ahead(void **state)
 	assert_int_equal(fake_stored_weight(), fake.env.cpu_ns);
 }
 
+static void a_long_system_call_counts_once(void **state)
+{
+	for (int flushes = 1; flushes <= 6; flushes++) {
+		fake_start(&cpu_collector, OPTIONS);
+		for (int call = 0; call < 3; call++) {
+			for (int i = 0; i < flushes; i++) {
+				poll_and_finish_jobs(FLUSH_INTERVAL_NS, FLUSH_INTERVAL_NS);
+				CALL(flush, FLUSH_PERIODIC, fake.now_ns);
+			}
+			fake_sample(WIRE_TICK, flushes * FLUSH_INTERVAL_NS, NULL);
+			assert_int_equal(fake_stored_weight(), fake.env.cpu_ns);
+		}
+		fake_finish();
+		assert_int_equal(fake_stored_weight(), fake.env.cpu_ns);
+	}
+}
+
+static void a_late_tick_keeps_its_weight_beside_time_that_has_none(void **state)
+{
+	fake_start(&cpu_collector, OPTIONS);
+	for (int i = 0; i < 3; i++) {
+		poll_and_finish_jobs(FLUSH_INTERVAL_NS, NS_PER_S);
+		CALL(flush, FLUSH_PERIODIC, fake.now_ns);
+	}
+	int64_t before_ns = fake_stored_weight();
+	assert_true(before_ns > NS_PER_S);
+	poll_and_finish_jobs(NS_PER_S, NS_PER_S);
+	fake_sample(WIRE_TICK, NS_PER_S, NULL);
+	assert_int_equal(fake_stored_weight() - before_ns, NS_PER_S);
+	fake_finish();
+}
+
 static void impossible_weights_end_the_recording(void **state)
 {
 	static const uint64_t weights[] = {0, PERIOD_NS - 1, INT64_MAX, UINT64_MAX};
@@ -130,6 +162,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stored_time_adds_up_and_is_never_ahead),
+		cmocka_unit_test(a_long_system_call_counts_once),
+		cmocka_unit_test(a_late_tick_keeps_its_weight_beside_time_that_has_none),
 		cmocka_unit_test(impossible_weights_end_the_recording),
 		cmocka_unit_test(polling_slows_down_and_the_grace_period_ends),
 		cmocka_unit_test(a_new_thread_waits_for_the_command_that_has_the_connection),
