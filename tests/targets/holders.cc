@@ -3,6 +3,7 @@
  * The argument picks the scene. SIGUSR1 has the convoy print how much waiting each of its sections has caused since the
  * last.
  */
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -102,17 +103,19 @@ static void await_holders()
 
 /* A convoy: one section sleeps under the lock, and the other computes. */
 static std::mutex convoy_lock;
-static std::atomic<int> queued;
+static long section_us = 1500; /* Of the one that computes. The other takes twice as long. */
+static std::atomic<long long> queued_at_us[64]; /* For each thread; 0 while it is not waiting. */
+static std::atomic<int> convoy_threads;
 static std::atomic<long long> flush_caused_us, index_caused_us;
 
 KEEP void flush_log()
 {
-	sleep_us(3000);
+	sleep_us(2 * section_us);
 }
 
 KEEP void update_index()
 {
-	compute_us(1500);
+	compute_us(section_us);
 }
 
 KEEP void parse_request()
@@ -122,12 +125,15 @@ KEEP void parse_request()
 
 static void under_lock(void (*section)(), std::atomic<long long> *caused_us)
 {
-	queued++;
+	static thread_local int own = convoy_threads++;
+	queued_at_us[own] = now_us();
 	std::lock_guard<std::mutex> guard(convoy_lock);
-	int before = --queued;
+	queued_at_us[own] = 0;
 	long long start_us = now_us();
 	section();
-	*caused_us += (now_us() - start_us) * (before + queued) / 2;
+	long long end_us = now_us();
+	for (long long since_us : queued_at_us)
+		*caused_us += since_us ? end_us - std::max(since_us, start_us) : 0;
 }
 
 KEEP void serve_requests()
@@ -368,7 +374,8 @@ KEEP void handle_request()
 
 static void start_scene(const char *scene, int count)
 {
-	if (!strcmp(scene, "convoy")) {
+	if (!strcmp(scene, "convoy") || !strcmp(scene, "slow-convoy")) {
+		section_us *= strcmp(scene, "convoy") ? 4 : 1;
 		while (count--)
 			start("worker", serve_requests);
 	} else if (!strcmp(scene, "handover")) {

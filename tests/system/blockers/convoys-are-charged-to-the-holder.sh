@@ -10,7 +10,8 @@ prioritize "$daemon"
 
 has_answered() { [ "$(grep -c caused target.log)" = "$1" ]; }
 
-start_target holders convoy 6
+# Its sections take 6 and 12 ms. Those of shorter ones are less exact, as docs/blockers.md says.
+start_target holders slow-convoy 6
 prioritize "$target"
 profctl attach --clock wall --hz 250 --service convoy "$target"
 # For its first two seconds, the agent may not yet ask the kernel which locks a thread holds.
