@@ -4,8 +4,9 @@
  *   elusive threads      in threads that last a tenth of a millisecond
  *   elusive generated    in code that it has copied to anonymous memory
  *   elusive pauses       in work(), and from SIGUSR1 on inside profd_pause()
- *   elusive exits        in the kernel, which has many mappings to free when it exits at once
+ *   elusive exits        in the kernel, which has much memory to free when it exits at once
  */
+#include <fcntl.h>
 #include <profd.h>
 #include <pthread.h>
 #include <signal.h>
@@ -44,11 +45,12 @@ int main(int argc, char **argv)
 		return 1;
 	memcpy(copy, movable_start, size);
 	__builtin___clear_cache(copy, copy + size);
+	/* Not in mappings: those are freed by whoever happens to be reading this process's maps when it exits. */
 	if (!strcmp(mode, "exits")) {
-		for (int i = 0; i < 40000; i++)
-			if (mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
-			    MAP_FAILED)
-				break;
+		int fd = memfd_create("elusive", 0);
+		for (off_t offset = 0; offset < 1 << 30; offset += 1 << 20)
+			if (fallocate(fd, 0, offset, 1 << 20))
+				return 1;
 		return 0;
 	}
 	signal(SIGUSR1, on_signal);
