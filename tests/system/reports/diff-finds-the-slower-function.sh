@@ -43,9 +43,13 @@ cmp before after
 wait_until grep -qx served old.log
 wait_until grep -qx served target.log
 expect 'encode query' 'map(.function)[:2] | sort[]' top --last 10m
+# Both end together, and before the gap below, which would not be equally long for the two.
+profctl detach --all
+
 # A daemon that cannot flush delays a reader, but does not hang it.
+profctl attach "$idler"
 kill -STOP "$daemon"
-timeout 60 profctl report --service shop >stopped.out
+timeout 60 profctl report --since 10m >stopped.out
 kill -CONT "$daemon"
 grep -q query stopped.out
 profctl detach --all
