@@ -123,6 +123,7 @@ check_native_calls() {
 	start_java "${@:2}" shop.Ledger "$targets/java/ledger.so"
 	profctl attach --hz 250 --clock wall --heap --service "$service" "$target" 2>>profctl.log
 	wait_until has_stored "$service" "$samples"
+	wait_until has_stored "$service" 1 "kind = 'cpu' AND leaf = 'spin_in_c'"
 	wait_until has_stored "$service" 1 "kind = 'alloc' AND thread = 'java'"
 	wait_until has_stored "$service" 1 "kind = 'wait' AND thread = 'sleeper'"
 	wait_until has_stored "$service" 1 "kind = 'wait' AND thread = 'pauser'"
