@@ -21,6 +21,8 @@ struct cpu_sampler {
 	int64_t sampled_ns; /* Their weight. */
 	struct shortfall shortfall;
 	int64_t prestored_ns; /* The part of their weight that had been stored as [unattributed] before they came. */
+	/* The weight of ticks that had not come by the last flush, and of those that had not by the last two. */
+	int64_t absent_ns, lost_ns;
 	struct unattributed unattributed;
 };
 
@@ -69,7 +71,7 @@ static int64_t find_prestored_ns(const struct cpu_sampler *cpu, int64_t weight_n
 	int64_t cpu_ns = env->options->clock == RECORD_CLOCK_USER ? proc_user_cpu_ns(pid) : proc_cpu_ns(pid);
 	/* The agent's count includes other ticks that are on their way. */
 	struct agent_totals totals = agent_totals(env->memory);
-	int64_t ticked_ns = MAX(totals.ticked_ns, cpu->sampled_ns + totals.filtered_ns);
+	int64_t ticked_ns = MAX(totals.ticked_ns - cpu->lost_ns, cpu->sampled_ns + totals.filtered_ns);
 	int64_t uncovered_ns = own_share_ns(env, MAX(cpu_ns, env->cpu_ns)) - ticked_ns;
 	return CLAMP(stored_ns - MAX(uncovered_ns, 0), 0, weight_ns - cpu->period_ns);
 }
@@ -125,8 +127,12 @@ static void store_unattributed(struct cpu_sampler *cpu, bool is_last)
 	const struct upkeep *upkeep = &cpu->upkeep;
 	if (env->ring_takes_all)
 		return;
-	int64_t missing_ns = own_share_ns(env, env->cpu_ns) - (cpu->sampled_ns - cpu->prestored_ns) -
-			     agent_totals(env->memory).filtered_ns;
+	struct agent_totals totals = agent_totals(env->memory);
+	int64_t absent_ns = MAX(totals.ticked_ns - totals.filtered_ns - cpu->sampled_ns, 0);
+	cpu->lost_ns = MIN(absent_ns, cpu->absent_ns);
+	cpu->absent_ns = absent_ns;
+	int64_t missing_ns =
+		own_share_ns(env, env->cpu_ns) - (cpu->sampled_ns - cpu->prestored_ns) - totals.filtered_ns;
 	/* Each timer is part of the way to its next tick. */
 	if (!is_last)
 		missing_ns -= timers_armed_count(upkeep->timers) * cpu->period_ns;

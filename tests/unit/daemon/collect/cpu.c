@@ -71,18 +71,39 @@ static void a_long_system_call_counts_once(void **state)
 	}
 }
 
-static void a_late_tick_keeps_its_weight_beside_time_that_has_none(void **state)
+/* That time had no ticks, or had ticks that were dropped. */
+static void a_late_tick_keeps_its_weight_beside_time_without_samples(void **state)
 {
+	for (int is_dropped = 0; is_dropped <= 1; is_dropped++) {
+		fake_start(&cpu_collector, OPTIONS);
+		struct shared *shared = fake.env.memory->shared;
+		for (int i = 0; i < 3; i++) {
+			poll_and_finish_jobs(FLUSH_INTERVAL_NS, NS_PER_S);
+			shared->ticked_ns += is_dropped * NS_PER_S;
+			CALL(flush, FLUSH_PERIODIC, fake.now_ns);
+		}
+		int64_t before_ns = fake_stored_weight();
+		assert_true(before_ns > NS_PER_S);
+		poll_and_finish_jobs(NS_PER_S, NS_PER_S);
+		shared->ticked_ns += NS_PER_S;
+		fake_sample(WIRE_TICK, NS_PER_S, NULL);
+		assert_int_equal(fake_stored_weight() - before_ns, NS_PER_S);
+		fake_finish();
+	}
+}
+
+static void a_long_system_call_counts_once_while_other_ticks_are_on_their_way(void **state)
+{
+	const int64_t call_ns = 4 * FLUSH_INTERVAL_NS;
 	fake_start(&cpu_collector, OPTIONS);
-	for (int i = 0; i < 3; i++) {
-		poll_and_finish_jobs(FLUSH_INTERVAL_NS, NS_PER_S);
+	for (int i = 0; i < 4; i++) {
+		poll_and_finish_jobs(FLUSH_INTERVAL_NS, FLUSH_INTERVAL_NS);
 		CALL(flush, FLUSH_PERIODIC, fake.now_ns);
 	}
-	int64_t before_ns = fake_stored_weight();
-	assert_true(before_ns > NS_PER_S);
 	poll_and_finish_jobs(NS_PER_S, NS_PER_S);
-	fake_sample(WIRE_TICK, NS_PER_S, NULL);
-	assert_int_equal(fake_stored_weight() - before_ns, NS_PER_S);
+	fake.env.memory->shared->ticked_ns = call_ns + NS_PER_S;
+	fake_sample(WIRE_TICK, call_ns, NULL);
+	assert_int_equal(fake_stored_weight(), call_ns);
 	fake_finish();
 }
 
@@ -163,7 +184,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stored_time_adds_up_and_is_never_ahead),
 		cmocka_unit_test(a_long_system_call_counts_once),
-		cmocka_unit_test(a_late_tick_keeps_its_weight_beside_time_that_has_none),
+		cmocka_unit_test(a_late_tick_keeps_its_weight_beside_time_without_samples),
+		cmocka_unit_test(a_long_system_call_counts_once_while_other_ticks_are_on_their_way),
 		cmocka_unit_test(impossible_weights_end_the_recording),
 		cmocka_unit_test(polling_slows_down_and_the_grace_period_ends),
 		cmocka_unit_test(a_new_thread_waits_for_the_command_that_has_the_connection),
