@@ -116,18 +116,20 @@ static struct error *name_frames(UNUSED struct job *job, void *context)
 	g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	FOR_EACH_POINTER (struct cached_name, cached, scripts->names->naming) {
 		struct script_naming naming = {.definitions = scripts->definitions, .held = held};
-		cached->is_named = scripts->names->named_bytes < MAX_CACHED_BYTES &&
-				   scripts->runtime->name(&scripts->process, cached->words, &naming);
+		bool is_named = scripts->names->named_bytes < MAX_CACHED_BYTES &&
+				scripts->runtime->name(&scripts->process, cached->words, &naming);
 		for (size_t i = 0; i < naming.count; i++)
 			scripts->names->named_bytes +=
 				strlen(naming.places[i].function) + strlen(naming.places[i].file ?: "");
-		cached->is_final =
-			cached->is_named && (!naming.is_partial || ++cached->partial_namings == MAX_PARTIAL_NAMINGS);
-		clear_name(&cached->name);
-		cached->name = (struct script_name){g_memdup2(naming.places, naming.count * sizeof(*naming.places)),
-						    naming.count, naming.is_stub, naming.is_plumbing};
-		if (!cached->is_named)
-			clear_name(&cached->name);
+		struct script_name name = {g_memdup2(naming.places, naming.count * sizeof(*naming.places)),
+					   naming.count, naming.is_stub, naming.is_plumbing};
+		/* An earlier, partial name is better than none. */
+		clear_name(is_named ? &cached->name : &name);
+		if (is_named)
+			cached->name = name;
+		cached->is_named |= is_named;
+		cached->is_final = cached->is_named && ((is_named && !naming.is_partial) ||
+							++cached->partial_namings == MAX_PARTIAL_NAMINGS);
 		g_ptr_array_set_size(held, 0);
 	}
 	return NULL;

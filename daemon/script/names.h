@@ -26,5 +26,7 @@ void scripts_take_definitions(struct scripts *scripts, struct reader definitions
 bool scripts_load_names(const struct script_stack *stack, int64_t since_ns);
 /* Calls done as soon as there is nothing to wait for, which can be within this call. The stack must last until then. */
 void scripts_await_names(const struct script_stack *stack, void (*done)(void *context), void *context);
-/* Good until the next turn of the event loop. NULL if it has not been, or could not be, named. */
+/*
+ * Good until names are next loaded or the event loop turns. NULL if it could not be named, or is still being named.
+ */
 const struct script_name *scripts_name(const struct scripts *scripts, const struct script_frame *frame);

@@ -77,6 +77,7 @@ static void a_whole_name_is_kept(UNUSED void **state)
 static void a_partial_name_is_used_but_asked_for_again(UNUSED void **state)
 {
 	assert_int_equal(line_of_new_sample(PARTIAL_NAME), 0);
+	assert_int_equal(line_of_new_sample(NO_NAME), 0);
 	assert_int_equal(line_of_new_sample(WHOLE_NAME), LINE);
 	assert_int_equal(line_of_new_sample(PARTIAL_NAME), LINE);
 }
