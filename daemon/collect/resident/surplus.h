@@ -2,8 +2,9 @@
  * Blames mappings that are too small to have got a sample of their own.
  *
  * An allocator such as Python's fills many mappings of a few MiB in one burst, so a sample can stand for more faults
- * than its own mapping has pages. That surplus lies in the mappings around it. Pages that came with no fault leave no
- * surplus, and so stay without blame.
+ * than its own mapping has pages. So pages without blame go to a stack with a sample nearby, as far as all of that
+ * stack's samples stand for more than it has been blamed for. Pages that came with no fault add nothing to that
+ * surplus.
  */
 #pragma once
 
