@@ -59,5 +59,5 @@ steps='map(select(.function | IN("parse", "query", "reply")).verdict) | join(","
 expect 'encode more unchanged,unchanged,unchanged' ".[0].function, .[0].verdict, ($steps)" diff --service shop --before old --after new
 assert_between "$(ask '.[0].change_percent' diff --service shop --before old --after new)" 60 140 "encode's change in percent"
 assert_between "$(ask '.[0].after / 1e6' diff --service shop --before old --after new --per requests)" 45 71 "encode's ms a request"
-expect main '.[0].function' callers encode
-expect true '.[0].file | endswith("revisions.c")' report --by line
+expect main '.[0].function' callers encode --service shop
+expect true '.[0].file | endswith("revisions.c")' report --service shop --by line
