@@ -10,30 +10,39 @@ prioritize "$daemon"
 
 has_answered() { [ "$(grep -c caused target.log)" = "$1" ]; }
 
-# Its sections take 6 and 12 ms. Those of shorter ones are less exact, as docs/blockers.md says.
-start_target holders slow-convoy 6
-prioritize "$target"
-profctl attach --clock wall --hz 250 --service convoy "$target"
-# For its first two seconds, the agent may not yet ask the kernel which locks a thread holds.
-wait_until has_waited 12 worker
-kill -USR1 "$target"
-profctl sql 'SELECT 1' >/dev/null
-sql "SELECT $(seconds "holder_stack GLOB '*;flush_log;*'"), $(seconds "holder_stack GLOB '*;update_index*'")" | tr '|' ' ' >early
-# Some 6,000 polls, with which the smaller share has a standard error of about 2%.
-wait_until has_waited 140 worker
-kill -USR1 "$target"
-profctl detach "$target"
-wait_until has_answered 2
-kill "$target"
-profctl blockers --service convoy
-read -r _ flush_us index_us < <(tail -n 1 target.log)
-read -r early_flush early_index <early
-assert_between "$(sql "SELECT ($(seconds "holder_stack GLOB '*;flush_log;*'") - $early_flush) * 1e6 / $flush_us")" 0.9 1.1 \
-	"waiting charged to the section that sleeps, to what it caused"
-assert_between "$(sql "SELECT ($(seconds "holder_stack GLOB '*;update_index*'") - $early_index) * 1e6 / $index_us")" 0.9 1.1 \
-	"waiting charged to the section that computes, to what it caused"
-assert_sql "$(seconds "holder_stack GLOB '*parse_request*'") = 0"
-assert_undisturbed
+# check_convoy SCENE LOW HIGH: the bounds are for what a section is charged, over what it caused.
+check_convoy() {
+	local sleeps computes early_sleeps early_computes flush_us index_us before
+	before=$(sql "SELECT CAST(total(weight) / 1e9 AS INTEGER) FROM samples WHERE kind = 'wait' AND thread = 'worker'")
+	start_target holders "$1" 6
+	prioritize "$target"
+	profctl attach --clock wall --hz 250 --service "$1" "$target"
+	sleeps=$(seconds "holder_stack GLOB '*;flush_log;*'") computes=$(seconds "holder_stack GLOB '*;update_index*'")
+	# For its first two seconds, the agent may not yet ask the kernel which locks a thread holds.
+	wait_until has_waited $((before + 12)) worker
+	kill -USR1 "$target"
+	profctl sql 'SELECT 1' >/dev/null
+	IFS='|' read -r early_sleeps early_computes < <(sql "SELECT $sleeps, $computes")
+	# Some 6,000 polls, with which the smaller share has a standard error of about 2%.
+	wait_until has_waited $((before + 140)) worker
+	kill -USR1 "$target"
+	profctl detach "$target"
+	wait_until has_answered 2
+	kill "$target"
+	profctl blockers --service "$1"
+	read -r _ flush_us index_us < <(tail -n 1 target.log)
+	assert_between "$(sql "SELECT ($sleeps - $early_sleeps) * 1e6 / $flush_us")" "$2" "$3" \
+		"$1: waiting charged to the section that sleeps, to what it caused"
+	assert_between "$(sql "SELECT ($computes - $early_computes) * 1e6 / $index_us")" "$2" "$3" \
+		"$1: waiting charged to the section that computes, to what it caused"
+	assert_sql "$(seconds "holder_stack GLOB '*parse_request*'") = 0"
+	assert_undisturbed
+}
+
+# Sections of 6 and 12 ms.
+check_convoy slow-convoy 0.9 1.1
+# Sections of 1.5 and 3 ms fall short of that, as docs/blockers.md says.
+check_convoy convoy 0.8 1.25
 
 start_target holders handover 4
 profctl attach --clock wall --hz 250 --service handover "$target"
