@@ -21,8 +21,9 @@
 struct cached_name {
 	uint64_t words[SCRIPT_FRAME_WORDS]; /* The key, so it comes first. */
 	int64_t answered_ns; /* 0 while it waits for a job. The rest is then that job's. */
-	bool is_named, is_final;
-	uint8_t partial_namings;
+	bool is_named;
+	bool is_final; /* The runtime will not be asked about it again. */
+	uint8_t partial_namings; /* How many tries have left its name partial. */
 	struct script_name name;
 };
 

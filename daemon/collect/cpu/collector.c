@@ -10,7 +10,7 @@
 
 /* Under the user clock, samples may claim this much and a twentieth more than the kernel has counted. */
 #define SURPLUS_SLACK_NS (50 * NS_PER_MS)
-/* A tick that stands for no more periods than this cannot have been missed for long. */
+/* A tick counts as late if it stands for more than this many periods. */
 #define LATE_PERIODS 4
 
 struct cpu_sampler {
@@ -20,9 +20,9 @@ struct cpu_sampler {
 	uint64_t ticks; /* Received. The row also counts the periods that late ones stand for. */
 	int64_t sampled_ns; /* Their weight. */
 	struct shortfall shortfall;
-	int64_t prestored_ns; /* The part of their weight that had been stored as [unattributed] before they came. */
-	/* The weight of ticks that had not come by the last flush, and of those that had not by the last two. */
-	int64_t absent_ns, lost_ns;
+	int64_t prestored_ns; /* The part of sampled_ns that was stored as [unattributed] before its ticks came. */
+	int64_t absent_ns; /* The weight of ticks that had been taken but not received, as of the last flush. */
+	int64_t lost_ns; /* What was absent at the flush before that too, and so was probably dropped. */
 	struct unattributed unattributed;
 };
 

@@ -1,10 +1,10 @@
 /*
  * Blames mappings that are too small to have got a sample of their own.
  *
- * An allocator such as Python's fills many mappings of a few MiB in one burst, so a sample can stand for more faults
- * than its own mapping has pages. So pages without blame go to a stack with a sample nearby, as far as all of that
- * stack's samples stand for more than it has been blamed for. Pages that came with no fault add nothing to that
- * surplus.
+ * An allocator such as Python's fills many mappings of a few MiB in one burst, and only some of them get a sample.
+ * A stack's samples then stand for more pages than it has been blamed for. The difference is its surplus. Pages without
+ * blame go to a stack that has a sample nearby, until its surplus is used up. Pages that came with no fault add
+ * nothing to a surplus.
  */
 #pragma once
 
